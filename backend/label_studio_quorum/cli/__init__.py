@@ -1,0 +1,20 @@
+"""The `quorum` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import typer
+
+from label_studio_quorum.errors import QuorumError
+
+app = typer.Typer(
+    help="Get a Label Studio project labelled with the fewest human votes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except QuorumError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(1) from None

@@ -1,0 +1,5 @@
+"""The one kind of failure that is shown to people without a traceback."""
+
+
+class QuorumError(Exception):
+    """Something the user can fix. The message says what is wrong and what to do, and holds no secret."""

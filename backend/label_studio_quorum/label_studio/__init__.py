@@ -1,0 +1,1 @@
+"""All that knows Label Studio: its API, label configs, reading, writing and media."""
