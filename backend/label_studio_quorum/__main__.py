@@ -1,0 +1,3 @@
+from label_studio_quorum.cli import main
+
+main()

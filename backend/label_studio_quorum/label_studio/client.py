@@ -1,0 +1,128 @@
+"""Requests to the one configured Label Studio, with either kind of token."""
+
+import threading
+import time
+from collections.abc import Generator
+from typing import Any
+
+import httpx
+
+from label_studio_quorum.errors import QuorumError
+
+# Bulk routes work inside the request, and take a minute on a large project.
+TIMEOUT = httpx.Timeout(180, connect=5)
+# An access token lasts 300 s.
+REFRESH_AFTER_SECONDS = 240
+# Only reads are retried here. A write that failed may have landed, so the next sync reads before it tries again.
+READ_RETRY_SECONDS = (0.3, 1.5)
+
+
+class LabelStudioError(QuorumError):
+    """Label Studio refused a request. `status` is None if it could not be reached."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def may_pass(self) -> bool:
+        return self.status is None or self.status == 429 or self.status >= 500
+
+
+class TokenAuth(httpx.Auth):
+    """Sends a legacy token as it is, and trades a personal access token for short-lived access tokens."""
+
+    def __init__(self, base_url: str, token: str) -> None:
+        self._refresh_url = f"{base_url.rstrip('/')}/api/token/refresh/"
+        self._token = token.strip()
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise QuorumError("the Label Studio token holds stray characters; copy it again from Account & Settings")
+        self._personal = self._token.count(".") == 2
+        self._lock = threading.Lock()
+        self._access = ""
+        self._stale_at = 0.0
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        request.headers["Authorization"] = self._header()
+        response = yield request
+        if response.status_code == 401 and self._personal:
+            self._stale_at = 0.0
+            request.headers["Authorization"] = self._header()
+            yield request
+
+    def _header(self) -> str:
+        if not self._personal:
+            return f"Token {self._token}"
+        with self._lock:
+            if time.monotonic() >= self._stale_at:
+                response = httpx.post(self._refresh_url, json={"refresh": self._token}, timeout=TIMEOUT)
+                self._access = parsed(response)["access"]
+                self._stale_at = time.monotonic() + REFRESH_AFTER_SECONDS
+            return f"Bearer {self._access}"
+
+
+class LabelStudio:
+    """Each method takes a path such as `/api/projects/1/` and returns the parsed reply. Redirects are not followed."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url.rstrip("/")
+        self.auth = TokenAuth(self.url, token)
+        self.http = httpx.Client(base_url=self.url, auth=self.auth, timeout=TIMEOUT)
+
+    def get(self, path: str, **params: Any) -> Any:
+        for pause in READ_RETRY_SECONDS:
+            try:
+                return self._send("GET", path, None, params)
+            except LabelStudioError as error:
+                if not error.may_pass:
+                    raise
+                time.sleep(pause)
+        return self._send("GET", path, None, params)
+
+    def post(self, path: str, json: Any = None, **params: Any) -> Any:
+        return self._send("POST", path, json, params)
+
+    def patch(self, path: str, json: Any) -> Any:
+        return self._send("PATCH", path, json, {})
+
+    def delete(self, path: str, json: Any = None) -> Any:
+        return self._send("DELETE", path, json, {})
+
+    def close(self) -> None:
+        self.http.close()
+
+    def _send(self, method: str, path: str, json: Any, params: dict[str, Any]) -> Any:
+        try:
+            return parsed(self.http.request(method, path, json=json, params=params))
+        except httpx.TransportError as error:
+            raise LabelStudioError(
+                f"cannot reach Label Studio at {self.url} ({error or type(error).__name__}); "
+                "check that it is running and that LABEL_STUDIO_URL is its address as seen from Quorum"
+            ) from None
+
+
+def parsed(response: httpx.Response) -> Any:
+    """The body of a successful reply, or an error that says what Label Studio objected to."""
+    status, request = response.status_code, f"{response.request.method} {response.request.url.path}"
+    try:
+        body = response.json() if response.content else None
+    except ValueError:
+        body = None
+        if response.is_success:
+            raise LabelStudioError(
+                f"the reply to {request} is not from Label Studio's API; set LABEL_STUDIO_URL to the address of its "
+                "front page, such as http://localhost:8080",
+                status,
+            ) from None
+    if response.is_success:
+        return body
+    if response.is_redirect:
+        raise LabelStudioError(f"{request} is redirected; set LABEL_STUDIO_URL to the address it leads to", status)
+    reason = response.reason_phrase
+    if isinstance(body, dict):
+        reason = str(body.get("validation_errors") or body.get("detail") or reason)[:800]
+    if status == 401:
+        raise LabelStudioError(
+            f"Label Studio refused the token ({reason}); set LABEL_STUDIO_API_KEY to one from Account & Settings", 401
+        )
+    raise LabelStudioError(f"Label Studio answered {request} with {status}: {reason}", status)
