@@ -1,0 +1,43 @@
+"""What tests against a real Label Studio are built from. conftest.py hands these out as fixtures."""
+
+import json
+import time
+
+from label_studio_quorum.demo.backend import Backend
+from label_studio_quorum.demo.team import PATIENCE_SECONDS
+
+FIVE = ("careful", "careful", "careful", "sloppy", "random")
+
+
+def wait_for(condition, what):
+    """Poll until `condition()` is truthy, and return it. The deadline only keeps a broken test from hanging."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.3)
+    return found
+
+
+def set_extra_params(project, **settings):
+    """Replace the project's settings, as saving the form under Settings > Model does."""
+    [backend] = project.admin.get("/api/ml/", project=project.id)
+    form = {"url": backend["url"], "project": project.id, "extra_params": json.dumps(settings)}
+    project.admin.patch(f"/api/ml/{backend['id']}", form)
+
+
+class Quorum(Backend):
+    """A real `quorum serve`. Projects are named by id."""
+
+    def kill(self):
+        """SIGKILL. `start()` brings it back on the same port and state."""
+        self.server.kill()
+
+    def wait_until_caught_up(self, project):
+        """Wait until Quorum has acted on all that has happened so far, and return its status."""
+        since = time.time()
+        wait_for(lambda: self.caught_up(project, since), "Quorum to catch up")
+        return self.status(project)
+
+    def finish(self, team, **options):
+        """Let `team` work until nothing is left for it, and return the new answers."""
+        return team.work(lambda since: self.caught_up(team.project.id, since), **options)
