@@ -1,0 +1,76 @@
+"""The contract between Quorum and an extractor, and the choice among those installed."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import BinaryIO, Protocol
+
+from label_studio_quorum.core.arrays import FeatureArray
+from label_studio_quorum.errors import QuorumError
+
+ENTRY_POINT_GROUP = "quorum.features"
+DEFAULT_BY_KIND = {"audio": "whisper-tiny"}
+
+
+class ExtractorUnavailable(QuorumError):
+    """The extractor cannot run at all, for example because its weights are missing."""
+
+
+class UnreadableMedia(QuorumError):
+    """One task's file cannot be turned into features."""
+
+
+class MediaUnavailable(UnreadableMedia):
+    """The file could not be fetched this time. A later try may work."""
+
+
+class Extractor(Protocol):
+    """Constructed with no arguments, cheaply and with no I/O."""
+
+    @property
+    def kind(self) -> str:
+        """The kind of data that it reads, such as `audio`."""
+
+    @property
+    def version(self) -> str:
+        """The key of cached vectors: it names the extractor, and changes whenever its vectors would."""
+
+    def prepare(self) -> None:
+        """Load or download what `extract` needs, unless that is done already. Raises `ExtractorUnavailable`."""
+
+    def extract(self, file: BinaryIO) -> FeatureArray:
+        """One finite vector, always of the same length. Safe to call from several threads. Raises `UnreadableMedia`."""
+
+
+def choose_extractor(name: str | None, kind: str | None) -> Extractor | None:
+    """The extractor that the `features` setting asks for on data of this kind, or None to run without a model."""
+    if name is None:
+        name = DEFAULT_BY_KIND.get(kind or "", "none")
+    if name.lower() == "none":
+        return None
+    # Every annotator can edit the settings, so a name only ever picks among what the operator has installed.
+    if name in _installed() and (extractor := _load(name)).kind == kind:
+        return extractor
+    allowed = " or ".join([*(other for other in sorted(_installed()) if _reads(other, kind)), "none"])
+    raise QuorumError(f"features is {name[:60]!r}; for {kind or 'this'} data, write it as {allowed}")
+
+
+@cache
+def _installed() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+@cache
+def _load(name: str) -> Extractor:
+    """One instance a process, so that projects share the loaded weights."""
+    try:
+        extractor: Extractor = _installed()[name].load()()
+    except ImportError as error:
+        raise ExtractorUnavailable(f"the extractor {name} cannot be imported ({error}); install it again") from error
+    return extractor
+
+
+def _reads(name: str, kind: str | None) -> bool:
+    try:
+        return _load(name).kind == kind
+    except ExtractorUnavailable:
+        return False

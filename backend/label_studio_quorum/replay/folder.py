@@ -1,0 +1,150 @@
+"""A data folder: tasks.csv, and any of votes.csv, truth.csv and features.npy."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import FeatureArray, IntArray
+from label_studio_quorum.core.snapshot import NO_LABEL, Features
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.replay.sheet import Row, read_rows
+
+
+@dataclass(frozen=True)
+class RecordedVotes:
+    """Each array has shape (votes,). Sorted, so that the order of the file's rows changes nothing."""
+
+    labels: tuple[str, ...]
+    """The labels that were voted for, and no others: the rest would give the truth away."""
+    annotators: tuple[str, ...]
+    task: IntArray
+    annotator: IntArray
+    label: IntArray
+
+
+@dataclass(frozen=True)
+class Truth:
+    """For scoring and for simulated annotators only."""
+
+    labels: tuple[str, ...]
+    label: IntArray
+    """Shape (tasks,). An index into this class's `labels`, or `NO_LABEL`."""
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    """Tasks are numbered in the order of tasks.csv."""
+
+    path: Path
+    tasks: tuple[str, ...]
+    data: tuple[Mapping[str, str], ...]
+    """Each task's other columns, such as `file`, `text` and `group`."""
+    features: Features | None
+    votes: RecordedVotes | None
+    truth: Truth | None
+
+    @property
+    def files(self) -> tuple[Path | None, ...]:
+        """Each task's file, if it names one."""
+        return tuple(self.path / row["file"].replace("\\", "/") if row.get("file") else None for row in self.data)
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """Each task's speaker or fold; empty if it has none."""
+        return tuple(row.get("group", "") for row in self.data)
+
+
+def read_folder(path: Path) -> DataFolder:
+    numbers, data = read_tasks(path)
+    features, votes, truth = path / "features.npy", path / "votes.csv", path / "truth.csv"
+    return DataFolder(
+        path,
+        tuple(numbers),
+        data,
+        features=_read_features(features, len(numbers)) if features.exists() else None,
+        votes=_read_votes(votes, numbers) if votes.exists() else None,
+        truth=_read_truth(truth, numbers) if truth.exists() else None,
+    )
+
+
+def read_tasks(folder: Path) -> tuple[dict[str, int], tuple[Mapping[str, str], ...]]:
+    """Each task's number by its name, and its other columns."""
+    path = folder / "tasks.csv"
+    if not path.is_file():
+        raise QuorumError(f"there is no {path}; name a folder that holds a tasks.csv with a task column")
+    numbers: dict[str, int] = {}
+    data: list[Mapping[str, str]] = []
+    for line, row in _filled_rows(path, ["task"]):
+        name = row.pop("task")
+        if numbers.setdefault(name, len(data)) != len(data):
+            raise QuorumError(f"{path}, line {line}: task {name[:60]!r} is listed twice; give each its own name")
+        data.append(row)
+    if not data:
+        raise QuorumError(f"{path} lists no tasks; add a row for each")
+    return numbers, tuple(data)
+
+
+def features_from(rows: FeatureArray) -> Features:
+    """A row that is not finite throughout stands for a task with no features."""
+    known = np.isfinite(rows).all(axis=1)
+    return Features(np.where(known[:, None], rows, np.float32(0)), known)
+
+
+def _read_votes(path: Path, numbers: Mapping[str, int]) -> RecordedVotes | None:
+    # Label Studio lets a person answer twice. As there, the later answer stands.
+    answers = {
+        (_task_number(path, line, row, numbers), row["annotator"]): row["label"]
+        for line, row in _filled_rows(path, ["task", "annotator", "label"])
+    }
+    if not answers:
+        return None
+    pairs = sorted(answers)
+    annotators, annotator = _numbered([name for _, name in pairs])
+    labels, label = _numbered([answers[pair] for pair in pairs])
+    return RecordedVotes(labels, annotators, np.array([task for task, _ in pairs], np.int64), annotator, label)
+
+
+def _read_truth(path: Path, numbers: Mapping[str, int]) -> Truth | None:
+    known: dict[int, str] = {}
+    for line, row in read_rows(path, ["task", "label"]):
+        if row["label"] and known.setdefault(_task_number(path, line, row, numbers), row["label"]) != row["label"]:
+            raise QuorumError(f"{path}, line {line}: task {row['task'][:60]!r} has a second label; keep one")
+    if not known:
+        return None
+    label = np.full(len(numbers), NO_LABEL, np.int64)
+    labels, label[list(known)] = _numbered(list(known.values()))
+    return Truth(labels, label)
+
+
+def _read_features(path: Path, tasks: int) -> Features:
+    try:
+        rows = np.lib.format.open_memmap(path, "r").astype(np.float32, casting="same_kind", subok=False)
+    except (OSError, ValueError, TypeError):
+        raise QuorumError(f"{path} is not an array of numbers; write it with numpy.save or quorum features") from None
+    if rows.ndim != 2 or len(rows) != tasks or not rows.size:
+        raise QuorumError(f"{path} has shape {rows.shape}; give it one row for each of the {tasks:,} tasks")
+    return features_from(rows)
+
+
+def _filled_rows(path: Path, needed: Sequence[str]) -> Iterator[Row]:
+    for line, row in read_rows(path, needed):
+        for column in needed:
+            if not row[column]:
+                raise QuorumError(f"{path}, line {line}: the {column} is empty; fill it in or remove the row")
+        yield line, row
+
+
+def _task_number(path: Path, line: int, row: Mapping[str, str], numbers: Mapping[str, int]) -> int:
+    if row["task"] not in numbers:
+        raise QuorumError(
+            f"{path}, line {line}: task {row['task'][:60]!r} is not in tasks.csv; spell it alike or remove the row"
+        )
+    return numbers[row["task"]]
+
+
+def _numbered(names: Sequence[str]) -> tuple[tuple[str, ...], IntArray]:
+    """The distinct names in order, and each name's place among them."""
+    places = {name: place for place, name in enumerate(sorted(set(names)))}
+    return tuple(places), np.array([places[name] for name in names], np.int64)
