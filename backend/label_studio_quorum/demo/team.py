@@ -107,6 +107,9 @@ class Team:
         form = {"result": result_of(label), "lead_time": time.time() - served_at, "project": self.project.id}
         if lock := task.get("unique_lock_id"):
             form["unique_id"] = lock
+        # The form starts as a copy of the prediction, even an empty one, and is refused if that has since been deleted.
+        if task["predictions"]:
+            form["parent_prediction"] = task["predictions"][0]["id"]
         reply = self.accounts[annotator].session.post(f"/api/tasks/{task['id']}/annotations", json=form)
         if reply.status_code == 404:
             self.vanished.append(task["id"])
