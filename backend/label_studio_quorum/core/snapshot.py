@@ -89,7 +89,7 @@ class Snapshot:
     last_active: FloatArray
     """Shape (annotators,). When each was last known to be available for this project; `-inf` for never."""
     declined: IntArray
-    """Shape (pairs, 2): a task, and an annotator who skipped it or gave no usable answer and is not offered it again."""
+    """Shape (pairs, 2): a task, and an annotator who skipped it or gave no usable answer, and is not asked again."""
     features: Features | None = None
     can_check: bool = False
     """Whether repeats and controls can be asked for."""

@@ -1,0 +1,1 @@
+"""The method without Label Studio: on recorded votes, or with a simulated team."""

@@ -1,0 +1,75 @@
+"""Simulated annotators, for replay and for the demo."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.errors import QuorumError
+
+KINDS = ("careful", "sloppy", "biased", "random", "constant", "tiring")
+
+CAREFUL_ACCURACY = (0.8, 0.95)
+SLOPPY_ACCURACY = 0.6
+BIAS = 0.35
+"""Share of a biased annotator's answers that are their favourite label whatever the task."""
+LURE = 0.6
+"""Share of honest mistakes that fall on the task's one tempting label, so that a hard task fools several alike."""
+SAME_IMPRESSION = 0.7
+"""How often a second look at a task leaves the first impression, right or wrong."""
+
+
+class Crowd:
+    """A team whose every answer follows from the seed, so that two methods can be compared on the same answers.
+
+    `kinds` has one of `KINDS` for each annotator, and `truth` a label below `labels` for each task. A tiring annotator
+    is careful for `stamina` answers and then clicks at random.
+    """
+
+    def __init__(self, kinds: Sequence[str], truth: IntArray, labels: int, seed: int, stamina: int = 60) -> None:
+        for kind in kinds:
+            if kind not in KINDS:
+                raise QuorumError(f"{kind[:60]!r} is not a kind of simulated annotator; use {', '.join(KINDS)}")
+        if not kinds or labels < 2:
+            raise QuorumError("a simulated team needs at least one annotator and two labels")
+        self.kinds = tuple(kinds)
+        self.names = tuple(f"{kind}-{number + 1}" for number, kind in enumerate(kinds))
+        self.truth = truth
+        self.labels = labels
+        self._seed = seed
+        self._stamina = stamina
+
+        rng = np.random.default_rng([seed, 0])
+        self._difficulty = rng.exponential(size=len(truth))
+        # Half the lures are the look-alike of the whole class, which a model can learn; the rest are the task's own.
+        look_alike = rng.integers(1, labels, size=labels)[truth]
+        own = rng.integers(1, labels, size=len(truth))
+        self._lure = (truth + np.where(rng.random(len(truth)) < 0.5, look_alike, own)) % labels
+        self._accuracy = np.random.default_rng([seed, 1]).uniform(*CAREFUL_ACCURACY, size=len(kinds))
+        self._favourite = np.random.default_rng([seed, 2]).integers(labels, size=len(kinds))
+
+    def answer(self, annotator: int, task: int, attempt: int = 0, work_done: int = 0) -> int:
+        """The label given. `attempt` numbers repeats of the task, and `work_done` counts earlier answers to any."""
+        rng = np.random.default_rng([self._seed, 3, annotator, task, attempt])
+        kind, luck = self.kinds[annotator], rng.random()
+        if kind == "constant" or (kind == "biased" and luck < BIAS):
+            return int(self._favourite[annotator])
+        if luck < self._carelessness(annotator, work_done):
+            return int(rng.integers(self.labels))
+        return self._impression(annotator, task, look=0 if rng.random() < SAME_IMPRESSION else attempt)
+
+    def _carelessness(self, annotator: int, work_done: int) -> float:
+        """The chance of a click at random."""
+        kind, accuracy = self.kinds[annotator], float(self._accuracy[annotator])
+        if kind == "sloppy":
+            return (accuracy - SLOPPY_ACCURACY) / (accuracy - 1 / self.labels)
+        return float(kind == "random" or (kind == "tiring" and work_done >= self._stamina))
+
+    def _impression(self, annotator: int, task: int, look: int) -> int:
+        rng = np.random.default_rng([self._seed, 4, annotator, task, look])
+        # Over exponential difficulties, this averages to the annotator's accuracy.
+        if rng.random() < np.exp(-self._difficulty[task] * (1 / self._accuracy[annotator] - 1)):
+            return int(self.truth[task])
+        if rng.random() < LURE:
+            return int(self._lure[task])
+        return int((self.truth[task] + rng.integers(1, self.labels)) % self.labels)
