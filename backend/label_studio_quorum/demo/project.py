@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from label_studio_quorum.demo.sounds import Clips
+from label_studio_quorum.demo.clips import Clips
 from label_studio_quorum.label_studio.accounts import OWN_DOMAIN
 from label_studio_quorum.label_studio.client import LabelStudio, parsed
 
@@ -52,7 +52,7 @@ def create_project(
     for start in range(0, total, FILES_A_REQUEST):
         batch = clips.files[start : start + FILES_A_REQUEST]
         # Many data sets spell the label in the file's name, so a clip goes up under its number alone.
-        files = {f"clip-{clip:05d}{file.suffix}": file.read_bytes() for clip, file in enumerate(batch, start)}
+        files = {f"clip-{clip:05d}{file.suffix.lower()}": file.read_bytes() for clip, file in enumerate(batch, start)}
         uploads = {name: (name, content) for name, content in files.items()}
         parsed(admin.http.post(f"/api/projects/{project['id']}/import", files=uploads))
         progress(start + len(batch), total)

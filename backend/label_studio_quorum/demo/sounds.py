@@ -2,14 +2,14 @@
 
 import wave
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 from scipy import signal
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray
+from label_studio_quorum.core.arrays import FloatArray
+from label_studio_quorum.demo.clips import Clips
 
 RATE = 16_000
 SECONDS = 2
@@ -18,15 +18,6 @@ MIXED_SHARE = 0.25
 NOISE_DECIBELS = (-20, 6)
 
 _TIME = np.arange(RATE * SECONDS, dtype=np.float64) / RATE
-
-
-@dataclass(frozen=True)
-class Clips:
-    """Audio files and the truth about them, as an index into `labels` for each."""
-
-    files: tuple[Path, ...]
-    truth: IntArray
-    labels: tuple[str, ...]
 
 
 def generate_clips(folder: Path, count: int, seed: int = 0) -> Clips:
