@@ -7,3 +7,30 @@ BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.int64]
 FloatArray = NDArray[np.float64]
 FeatureArray = NDArray[np.float32]
+
+
+def normalised(rows: FloatArray) -> FloatArray:
+    """Scaled to sum to one along the last axis."""
+    return rows / (rows @ np.ones(rows.shape[-1]))[..., None]
+
+
+def softmax(logs: FloatArray) -> FloatArray:
+    return normalised(np.exp(logs - logs.max(axis=-1, keepdims=True)))
+
+
+def log(shares: FloatArray) -> FloatArray:
+    """With a finite answer for zero, so low that `softmax` gives exactly zero back."""
+    return np.log(shares, out=np.full(shares.shape, -1e4), where=shares > 0)
+
+
+def sum_by(group: IntArray, rows: FloatArray, groups: int) -> FloatArray:
+    """The sum of each group's rows. Shape (groups, columns)."""
+    width = rows.shape[1]
+    cells = (group[:, None] * width + np.arange(width)).ravel()
+    return np.bincount(cells, rows.ravel(), groups * width).astype(np.float64, copy=False).reshape(groups, width)
+
+
+def find(keys: IntArray, wanted: IntArray) -> IntArray:
+    """Where each wanted value is among the sorted `keys`, or -1."""
+    at = np.searchsorted(keys, wanted)
+    return np.where(np.append(keys, -1)[at] == wanted, at, -1)

@@ -1,0 +1,190 @@
+"""Machine labels, and the blind random audit that earns them.
+
+The model proposes a batch of labels, which is then frozen. People settle a random sample of it without the model, and
+the batch stands while that sample bounds its error rate. Tasks that arrive later need a batch of their own.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from label_studio_quorum.core import bound
+from label_studio_quorum.core.arrays import BoolArray, IntArray
+from label_studio_quorum.core.beliefs import Beliefs, believe
+from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.order import unexplored
+from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Snapshot, Source
+from label_studio_quorum.core.state import Batch, State
+from label_studio_quorum.settings import Settings
+
+RISK = 0.05
+"""The chance that any batch of a project passes wrongly."""
+FIRMNESS = 0.2
+"""Audit tasks are settled to this share of `auto_label_error`, or people's own slips would sink a perfect model."""
+AMBITION = 0.25
+"""The model proposes labels whose expected error is this share of the limit. Nearer the limit, audits get long."""
+DRAWS_AT_ONCE = 12
+VOTES_FOR_A_DRAW = 2.5
+VOTES_BETWEEN_LATER_DRAWS = 40
+MIN_EXAMPLES = 5
+"""Of a label, settled by people, before the model may give it."""
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    audited: int
+    errors: int
+    bound: float | None
+    """On the error rate of the machine labels that stand or, if none do, of those under audit."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A batch laid out in the order of its draws."""
+
+    batch: Batch
+    tasks: IntArray
+    labels: IntArray
+
+    def wrong(self, snapshot: Snapshot, beliefs: Beliefs) -> BoolArray:
+        """For each judged draw that still exists. One that nobody could answer counts against the model."""
+        tasks, labels = self.tasks[: self.batch.judged], self.labels[: self.batch.judged]
+        right = (beliefs.label[tasks] == labels) & beliefs.backed[tasks]
+        return np.asarray(~right[~snapshot.tasks.deleted[tasks]])
+
+    def passed_after(self, snapshot: Snapshot, beliefs: Beliefs, settings: Settings) -> int | None:
+        wrong = self.wrong(snapshot, beliefs)
+        return bound.passed_after(wrong, len(self.tasks), settings.auto_label_error, _risk(self.batch.number))
+
+
+def samples(snapshot: Snapshot, state: State) -> list[Sample]:
+    found = []
+    for batch in state.batches:
+        tasks, labels = batch.proposals(snapshot.labels)
+        order = np.random.default_rng([snapshot.seed, 30, batch.number]).permutation(len(tasks))
+        found.append(Sample(batch, tasks[order], labels[order]))
+    return found
+
+
+def drawn(audits: list[Sample], pending: bool = False) -> IntArray:
+    """The tasks that have been sent for audit, or only those that are still `pending`."""
+    parts = [sample.tasks[sample.batch.judged if pending else 0 : sample.batch.drawn] for sample in audits]
+    return np.concatenate([np.empty(0, dtype=np.int64), *parts])
+
+
+def firmly_settled(beliefs: Beliefs, settings: Settings) -> BoolArray:
+    return beliefs.expert | (beliefs.backed & (beliefs.confidence >= 1 - FIRMNESS * settings.auto_label_error))
+
+
+def advance(
+    snapshot: Snapshot, model: Model, beliefs: Beliefs, state: State, settings: Settings, stuck: BoolArray
+) -> State:
+    """Take in the verdicts, draw more, give up on a hopeless batch or propose a new one."""
+    if not settings.auto_label:
+        return state
+    done = firmly_settled(beliefs, settings) | stuck | snapshot.tasks.deleted
+    ordinary = int(np.count_nonzero(snapshot.votes.purpose == Purpose.ORDINARY))
+    voted = int(np.count_nonzero(beliefs.answers))
+    batches, all_stand = [], True
+    for sample in samples(snapshot, state):
+        batch = sample.batch
+        # Errors take longer to settle, so counting verdicts out of order would flatter the model.
+        judged = batch.judged + int(np.cumprod(done[sample.tasks[batch.judged : batch.drawn]]).sum())
+        sample = Sample(batch.model_copy(update={"judged": judged}), sample.tasks, sample.labels)
+        passed = sample.passed_after(snapshot, beliefs, settings)
+        if passed is not None:
+            wanted = passed + (ordinary - batch.votes_before) // VOTES_BETWEEN_LATER_DRAWS
+        elif _worth_auditing(sample.wrong(snapshot, beliefs), _unvoted(sample, beliefs), batch.number, settings):
+            wanted, all_stand = judged + DRAWS_AT_ONCE, False
+        else:
+            failure = {"batches_failed": state.batches_failed + 1, "next_batch_at": voted + voted // 3 + 1}
+            state = state.model_copy(update=failure)
+            continue
+        wanted = min(wanted, len(sample.tasks)) if settings.budget is None else 0
+        batches.append(sample.batch.model_copy(update={"drawn": max(batch.drawn, wanted)}))
+    state = state.model_copy(update={"batches": tuple(batches)})
+
+    # A budget is spent in full, so an audit could save none of it.
+    if all_stand and settings.budget is None and voted >= state.next_batch_at:
+        label = _proposal(snapshot, model, beliefs, state, settings, stuck)
+        if label is not None:
+            batch = Batch.of(len(batches) + state.batches_failed + 1, snapshot.labels, label, ordinary)
+            state = state.model_copy(update={"batches": (*batches, batch)})
+    return state
+
+
+def machine_labels(snapshot: Snapshot, beliefs: Beliefs, audits: list[Sample], settings: Settings) -> IntArray:
+    """The machine label that stands for each task, or `NO_LABEL`."""
+    label = np.full(len(beliefs.label), NO_LABEL)
+    for sample in audits:
+        if settings.auto_label and sample.passed_after(snapshot, beliefs, settings) is not None:
+            tasks, labels = sample.tasks[sample.batch.drawn :], sample.labels[sample.batch.drawn :]
+            # What the model has since come to doubt goes back to people.
+            needed = np.where(snapshot.tasks.source[tasks] == Source.MACHINE, 0.5, 0.7)
+            keep = (beliefs.distribution[tasks, labels] > needed) & (beliefs.answers[tasks] == 0)
+            label[tasks[keep]] = labels[keep]
+    return label
+
+
+def audit_report(snapshot: Snapshot, model: Model, state: State, settings: Settings) -> AuditReport:
+    audits = samples(snapshot, state)
+    beliefs = believe(snapshot, model, settings, drawn(audits))
+    wrong = [sample.wrong(snapshot, beliefs) for sample in audits]
+    bounds = [
+        bound.upper_bound(verdicts, len(sample.tasks), _risk(sample.batch.number))
+        for sample, verdicts in zip(audits, wrong, strict=True)
+        if len(verdicts)
+    ]
+    standing = [value for value in bounds if value <= settings.auto_label_error]
+    return AuditReport(sum(map(len, wrong)), int(sum(map(np.sum, wrong))), max(standing or bounds, default=None))
+
+
+def _risk(number: int) -> float:
+    """These sum to `RISK` over all the batches that a project can ever have."""
+    return RISK / (number * (number + 1))
+
+
+def _unvoted(sample: Sample, beliefs: Beliefs) -> int:
+    return int(np.count_nonzero(beliefs.answers[sample.tasks[sample.batch.judged :]] == 0))
+
+
+def _worth_auditing(wrong: BoolArray, unvoted: int, number: int, settings: Settings) -> bool:
+    """Whether the draws still needed are expected to cost less than one vote on each of the `unvoted` tasks."""
+    limit = settings.auto_label_error
+    # The model's own claim counts as a sample that is as long as a short audit.
+    rate = (wrong.sum() + 4 * AMBITION) / (len(wrong) + 4 / limit)
+    remaining = max(DRAWS_AT_ONCE, bound.draws_needed(rate, limit, _risk(number)) - len(wrong))
+    return remaining * VOTES_FOR_A_DRAW < unvoted
+
+
+def _proposal(
+    snapshot: Snapshot, model: Model, beliefs: Beliefs, state: State, settings: Settings, stuck: BoolArray
+) -> IntArray | None:
+    """A label for each task of a new batch and `NO_LABEL` elsewhere, if the time has come for one."""
+    if model.embedding is None:
+        return None
+    tasks = snapshot.tasks
+    free = (beliefs.answers == 0) & (beliefs.label != NO_LABEL) & ~(tasks.deleted | tasks.finished_before | stuck)
+    for sample in samples(snapshot, state):
+        free[sample.tasks] = False
+    number = len(state.batches) + state.batches_failed + 1
+    if not _worth_auditing(np.empty(0, dtype=bool), int(free.sum()), number, settings):
+        return None
+
+    fit = free & (np.bincount(beliefs.label[beliefs.backed], minlength=len(model.prior)) >= MIN_EXAMPLES)[beliefs.label]
+    fit[model.embedding.tasks] &= ~unexplored(model, beliefs)[model.embedding.region]
+    candidates = np.flatnonzero(fit)
+    # Losing a task of a rare label costs that label more, and is charged accordingly.
+    real = model.prior > 0
+    share = beliefs.distribution.mean(axis=0)
+    cost = np.maximum(1, 1 / (real.sum() * np.maximum(share, 1e-9)))
+    risk = beliefs.distribution[candidates] @ cost - (beliefs.confidence * cost[beliefs.label])[candidates]
+    order = np.argsort(risk, kind="stable")
+    target = AMBITION * settings.auto_label_error / (1 + state.batches_failed)
+    chosen = candidates[order[np.cumsum(risk[order]) <= target * np.arange(1, len(order) + 1)]]
+    # People take the doubtful tasks first, so waiting until nearly all the rest qualify costs nothing.
+    if len(chosen) < 0.95 * free.sum() or not _worth_auditing(np.empty(0, dtype=bool), len(chosen), number, settings):
+        return None
+    label = np.full(len(free), NO_LABEL)
+    label[chosen] = beliefs.label[chosen]
+    return label

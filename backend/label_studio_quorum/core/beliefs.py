@@ -1,0 +1,67 @@
+"""The consensus on each task: trust-weighted votes, with the model as one more voter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, log, softmax, sum_by
+from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
+from label_studio_quorum.core.votes import final_votes, on_task, real_labels, say
+from label_studio_quorum.settings import Settings
+
+LABEL_MARGIN = 0.03
+"""How far a rival must lead before it replaces a final label that people can already see."""
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """Arrays have shape (tasks,) unless they say otherwise."""
+
+    distribution: FloatArray
+    """Shape (tasks, labels)."""
+    label: IntArray
+    confidence: FloatArray
+    answers: IntArray
+    """Votes on the task, whatever their weight."""
+    weighty: IntArray
+    """Those that carry weight."""
+    backed: BoolArray
+    """One of those is for `label`."""
+    expert: BoolArray
+
+
+def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArray) -> Beliefs:
+    """The `blind` tasks are under audit: the model has no say in them, nor has a form that it filled in."""
+    votes, tasks, real = snapshot.votes, len(snapshot.tasks.deleted), real_labels(snapshot, settings)
+    evidence, trusted = model.weigh(votes)
+    weight = say(votes, real)
+    weight[votes.prefilled & np.isin(votes.task, blind)] = 0
+    logs = model.start(tasks)
+    logs[blind] = log(model.prior)
+    distribution = softmax(logs + log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks))
+
+    final = final_votes(votes, real)
+    distribution[votes.task[final]] = 0
+    distribution[votes.task[final], votes.label[final]] = 1
+
+    each, label, shown = np.arange(tasks), distribution.argmax(axis=1), snapshot.tasks.label
+    stays = (snapshot.tasks.source != Source.GUESS) & (shown != NO_LABEL)
+    stays &= distribution[each, shown] > distribution[each, label] * (1 - LABEL_MARGIN)
+    label = np.where(stays, shown, label)
+
+    def count(which: BoolArray) -> IntArray:
+        return np.bincount(votes.task[which], minlength=tasks)
+
+    informed = count(weight > 0) > 0
+    informed[: model.basis.tasks] |= model.has_opinion
+    weighty = (weight > 0) & (trusted | votes.expert)
+    return Beliefs(
+        distribution=distribution,
+        label=np.where(informed, label, NO_LABEL),
+        confidence=distribution[each, label],
+        answers=count(on_task(votes)),
+        weighty=count(weighty),
+        backed=count(weighty & (votes.label == label[votes.task])) > 0,
+        expert=np.bincount(votes.task[final], minlength=tasks) > 0,
+    )

@@ -1,0 +1,83 @@
+"""Hidden repeats and controls: who gets one, when, and on which task."""
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.beliefs import Beliefs
+from label_studio_quorum.core.plan import Check
+from label_studio_quorum.core.snapshot import Purpose, Snapshot
+from label_studio_quorum.core.state import State
+from label_studio_quorum.core.votes import budget_left, on_task
+from label_studio_quorum.settings import Settings
+
+AT_WORK_SECONDS = 300.0
+"""A copy made for someone who has left would be served to someone else."""
+NEWCOMER_VOTES = 25
+NEWCOMER_FACTOR = 3
+REPEAT_AFTER_VOTES = 20
+"""Of the annotator's own, so that they no longer remember their answer."""
+REPEAT_SHARE = 0.35
+"""A control says more, since one can be consistent and wrong."""
+CONTROL_CONFIDENCE = 0.98
+
+
+def plan_checks(
+    snapshot: Snapshot, beliefs: Beliefs, state: State, settings: Settings, queue: IntArray, now: float
+) -> State:
+    """Drop the checks that are over and add those that are due."""
+    if not (snapshot.can_check and settings.check_rate and len(queue)):
+        return state.model_copy(update={"checks": ()})
+    votes = snapshot.votes
+    checks = [
+        check
+        for check in state.checks
+        if check.number not in snapshot.answered_checks and not snapshot.tasks.deleted[check.task]
+    ]
+    made, last_check, left = state.checks_made, dict(state.last_check), budget_left(snapshot, settings)
+    work = np.bincount(votes.annotator)
+    at_work = set(votes.annotator[(votes.time >= now - AT_WORK_SECONDS) & ~votes.expert].tolist())
+    for annotator in sorted(at_work - {check.annotator for check in checks}):
+        if left is not None and left <= len(checks) + len(at_work):
+            break
+        last = last_check.get(annotator, 0)
+        rng = np.random.default_rng([snapshot.seed, 40, annotator, last])
+        rate = min(0.5, settings.check_rate * (NEWCOMER_FACTOR if last < NEWCOMER_VOTES else 1))
+        if work[annotator] - last < max(2, rng.uniform(0.4, 1.6) / rate):
+            continue
+        choices = [
+            (Purpose.CONTROL, _controls(snapshot, beliefs, annotator)),
+            (Purpose.REPEAT, _repeats(snapshot, annotator)),
+        ]
+        for purpose, tasks in choices[:: -1 if rng.random() < REPEAT_SHARE else 1]:
+            # A task that is still open could reach the annotator twice in a row.
+            tasks = np.setdiff1d(tasks, np.append(queue, [check.task for check in checks]))
+            if len(tasks):
+                made += 1
+                checks.append(Check(made, int(rng.choice(tasks)), annotator, purpose))
+                last_check[annotator] = int(work[annotator])
+                break
+    return state.model_copy(update={"checks": tuple(checks), "checks_made": made, "last_check": last_check})
+
+
+def _controls(snapshot: Snapshot, beliefs: Beliefs, annotator: int) -> IntArray:
+    """Tasks with a known answer that the annotator has never seen; an expert's if there are any."""
+    votes, declined = snapshot.votes, snapshot.declined
+    unseen = ~snapshot.tasks.deleted
+    unseen[votes.task[votes.annotator == annotator]] = False
+    unseen[declined[declined[:, 1] == annotator, 0]] = False
+    if np.any(unseen & beliefs.expert):
+        return np.flatnonzero(unseen & beliefs.expert)
+    support = np.bincount(
+        votes.task[on_task(votes) & (votes.label == beliefs.label[votes.task])], minlength=len(unseen)
+    )
+    overwhelming = (beliefs.confidence >= CONTROL_CONFIDENCE) & (beliefs.weighty >= 2) & (support >= beliefs.weighty)
+    return np.flatnonzero(unseen & overwhelming)
+
+
+def _repeats(snapshot: Snapshot, annotator: int) -> IntArray:
+    """Tasks that the annotator answered once, unaided and long ago."""
+    votes = snapshot.votes
+    own = np.flatnonzero(votes.annotator == annotator)
+    old = own[:-REPEAT_AFTER_VOTES]
+    old = old[on_task(votes)[old] & ~votes.prefilled[old]]
+    return np.setdiff1d(votes.task[old], votes.task[own[~on_task(votes)[own]]])

@@ -1,0 +1,90 @@
+"""The quick half of the core: which tasks close, which are asked next, and who is checked."""
+
+import numpy as np
+
+from label_studio_quorum.core import audit
+from label_studio_quorum.core.arrays import BoolArray, FloatArray
+from label_studio_quorum.core.beliefs import Beliefs, believe
+from label_studio_quorum.core.checks import plan_checks
+from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.order import usefulness
+from label_studio_quorum.core.plan import Plan
+from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
+from label_studio_quorum.core.state import State
+from label_studio_quorum.core.team import nobody_left
+from label_studio_quorum.core.votes import budget_left
+from label_studio_quorum.settings import Settings
+
+SLACK = 1.3
+"""An agreed task reopens when its doubt is this many times what `agreement` allows, so small shifts change nothing."""
+
+
+def decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float) -> tuple[Plan, State]:
+    """`model` may come from an earlier snapshot with the same labels."""
+    plan, after = _decide(snapshot, model, state, settings, now)
+    # A new draw or a failed batch changes whom the model may vote on, so the plan is made again.
+    while after.batches != state.batches:
+        state = state.model_copy(update=after.model_dump(include={"batches_failed", "next_batch_at"}))
+        state = state.model_copy(update={"batches": after.batches})
+        plan, after = _decide(snapshot, model, state, settings, now)
+    return plan, after
+
+
+def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float) -> tuple[Plan, State]:
+    tasks, audits = snapshot.tasks, audit.samples(snapshot, state)
+    beliefs = believe(snapshot, model, settings, audit.drawn(audits))
+    machine = audit.machine_labels(snapshot, beliefs, audits, settings)
+    agreed = _agreed(snapshot, beliefs, state, settings)
+    kept = tasks.finished_before & (not settings.review_existing)
+    askable = ~(tasks.deleted | kept | beliefs.expert | (machine != NO_LABEL))
+
+    audited = np.zeros(len(machine), dtype=bool)
+    audited[audit.drawn(audits, pending=True)] = settings.auto_label
+    audited &= askable & ~audit.firmly_settled(beliefs, settings)
+    stuck = tasks.exhausted | (beliefs.weighty >= settings.max_votes)
+    stuck |= nobody_left(snapshot, model, askable & ~stuck & (audited | ~agreed), now)
+    askable &= ~stuck
+
+    value = usefulness(snapshot, model, beliefs, settings)
+    if settings.budget is None:
+        for sample in audits:
+            value[sample.tasks[beliefs.confidence[sample.tasks] > 0.5]] -= 3
+    value[audited] = 4
+    wanted = askable & (audited | ~agreed)
+    left = budget_left(snapshot, settings)
+    if left is not None:
+        wanted = (wanted | _within_budget(snapshot, askable, value, left)) & (left > 0)
+    queue = np.flatnonzero(wanted)
+    queue = queue[np.argsort(-value[queue], kind="stable")]
+
+    source = np.select(
+        [
+            tasks.deleted | wanted,
+            beliefs.expert,
+            machine != NO_LABEL,
+            agreed,
+            kept | (stuck & (beliefs.label != NO_LABEL)),
+        ],
+        [Source.GUESS, Source.EXPERT, Source.MACHINE, Source.AGREED, Source.UNRESOLVED],
+        Source.GUESS,
+    )
+    state = audit.advance(snapshot, model, beliefs, state, settings, stuck)
+    state = plan_checks(snapshot, beliefs, state, settings, queue, now)
+    label = np.where(tasks.deleted, NO_LABEL, beliefs.label)
+    plan = Plan(source, label, beliefs.confidence, beliefs.distribution, queue, audited & wanted, state.checks)
+    return plan, state.model_copy(update={"agreement": settings.agreement})
+
+
+def _agreed(snapshot: Snapshot, beliefs: Beliefs, state: State, settings: Settings) -> BoolArray:
+    tasks = snapshot.tasks
+    closed = (tasks.source == Source.AGREED) & (tasks.label == beliefs.label) & (state.agreement == settings.agreement)
+    sure = 1 - beliefs.confidence <= (1 - settings.agreement) * np.where(closed, SLACK, 1)
+    # Someone must have chosen this label: the model alone needs an audit.
+    return np.asarray(sure & beliefs.backed & (beliefs.weighty >= settings.min_votes))
+
+
+def _within_budget(snapshot: Snapshot, askable: BoolArray, value: FloatArray, left: int) -> BoolArray:
+    """The tasks that the rest of the budget may reach. A closed one must be well within reach to reopen."""
+    rank = np.empty(len(value), dtype=np.int64)
+    rank[np.argsort(np.where(askable, -value, np.inf))] = np.arange(len(value))
+    return np.asarray(askable & (rank < np.where(snapshot.tasks.source == Source.GUESS, left, left / 2)))

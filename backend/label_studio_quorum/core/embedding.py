@@ -1,0 +1,91 @@
+"""The tasks' features in the form that the classifier uses. It does not depend on any vote."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from label_studio_quorum.core.arrays import FeatureArray, IntArray
+from label_studio_quorum.core.snapshot import Features
+
+LANDMARKS = 2000
+RANK = 640
+"""With `LANDMARKS`, this keeps time and memory linear in the number of tasks."""
+REGIONS = 100
+TASKS_IN_A_REGION = 10
+CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Kernel principal components of the tasks whose features are known."""
+
+    tasks: IntArray
+    coordinates: FeatureArray
+    """Shape (known, rank). Dot products approximate a radial kernel."""
+    region: IntArray
+    """Shape (known,). Similar tasks share a region."""
+    typical: IntArray
+    """Shape (regions,). The task that stands for each region, the most telling first."""
+    fingerprint: int
+
+
+def embed(features: Features | None, seed: int, previous: Embedding | None = None) -> Embedding | None:
+    """None if the features cannot tell tasks apart. `previous` saves the work if they have not changed."""
+    if features is None or np.count_nonzero(features.known) < 2:
+        return None
+    tasks = np.flatnonzero(features.known)
+    fingerprint = zlib.crc32(np.ascontiguousarray(features.values).data, zlib.crc32(np.append(tasks, seed).data))
+    if previous is not None and previous.fingerprint == fingerprint:
+        return previous
+
+    chosen = np.sort(np.random.default_rng([seed, 10]).permutation(len(tasks))[:LANDMARKS])
+    sample = features.values[tasks[chosen]]
+    centre, spread = sample.mean(axis=0), sample.std(axis=0)
+    varies = np.ptp(sample, axis=0) > 0
+    if not varies.any():
+        return None
+    # Columns may be in any unit, but one that is nearly constant must not be blown up into noise.
+    scale = varies / (spread + 0.1 * np.median(spread[varies]))
+
+    def directions(rows: FeatureArray) -> FeatureArray:
+        scaled = (rows - centre) * scale
+        return np.asarray(scaled / np.sqrt((scaled**2).sum(axis=1, keepdims=True) + 1), dtype=np.float32)
+
+    landmarks = directions(sample)
+    kernel = _kernel(landmarks, landmarks)
+    mean = kernel.mean(axis=0)
+    values, vectors = eigh(kernel - mean - mean[:, None] + mean.mean(), driver="evd")
+    keep = np.flatnonzero(values > 1e-4 * values[-1])[::-1][:RANK]
+    projection = (vectors[:, keep] - vectors[:, keep].mean(axis=0)) / np.sqrt(values[keep])
+    coordinates = np.empty((len(tasks), len(keep)), dtype=np.float32)
+    for start in range(0, len(tasks), CHUNK):
+        rows = directions(features.values[tasks[start : start + CHUNK]])
+        coordinates[start : start + CHUNK] = (_kernel(rows, landmarks) - mean) @ projection
+
+    typical = chosen[_cover(kernel, min(REGIONS, 1 + len(tasks) // TASKS_IN_A_REGION))]
+    centres = coordinates[typical]
+    region = (coordinates @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+    return Embedding(tasks, coordinates, region, tasks[typical], fingerprint)
+
+
+def _kernel(rows: FeatureArray, landmarks: FeatureArray) -> FeatureArray:
+    halves = (rows**2).sum(axis=1)[:, None] / 2 + (landmarks**2).sum(axis=1) / 2
+    return np.asarray(np.exp(1.5 * (rows @ landmarks.T - halves)))
+
+
+def _cover(kernel: FeatureArray, count: int) -> IntArray:
+    """Greedy facility location: each pick is the task most like those that earlier picks are not like."""
+    covered = np.zeros(len(kernel), dtype=np.float32)
+    gains = kernel.sum(axis=1)
+    picks: list[int] = []
+    while len(picks) < count:
+        # Gains only fall, so the best is certain as soon as a fresh one stays on top.
+        best = int(gains.argmax())
+        gains[best] = np.maximum(kernel[best] - covered, 0).sum()
+        if gains[best] >= gains.max():
+            picks.append(best)
+            covered = np.maximum(covered, kernel[best])
+            gains[best] = -1
+    return np.array(picks)

@@ -1,0 +1,53 @@
+"""Where the next vote helps most."""
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
+from label_studio_quorum.core.beliefs import Beliefs
+from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.snapshot import Snapshot
+from label_studio_quorum.core.votes import on_task
+from label_studio_quorum.settings import Settings
+
+INTRODUCTION = 10
+"""A newcomer's first tasks get their second vote early, since trust is learnt from overlap."""
+
+
+def usefulness(snapshot: Snapshot, model: Model, beliefs: Beliefs, settings: Settings) -> FloatArray:
+    """Higher comes first, and all are below 3. Shape (tasks,)."""
+    luck = np.random.default_rng([snapshot.seed, 20]).random(len(beliefs.label))
+    if settings.order == "random":
+        return luck
+    if settings.order == "least_certain":
+        value = 1 - beliefs.confidence
+    elif settings.order == "medium_certain":
+        value = 1 - np.abs(beliefs.confidence - np.median(beliefs.confidence if len(luck) else 0))
+    else:
+        value = _expected_gain(beliefs.distribution, model.annotators.typical())
+        if settings.budget is None:
+            value[_introductions(snapshot, beliefs)] += 2
+    if model.embedding:
+        regions = np.flatnonzero(unexplored(model, beliefs))
+        first = model.embedding.typical[regions]
+        value[first] = np.where(beliefs.answers[first] == 0, 2 - regions / len(model.embedding.typical), value[first])
+    return value + 1e-9 * luck
+
+
+def unexplored(model: Model, beliefs: Beliefs) -> BoolArray:
+    """For each region of the features, whether it holds no vote that carries weight."""
+    assert model.embedding
+    embedding = model.embedding
+    return np.asarray(np.bincount(embedding.region, beliefs.weighty[embedding.tasks], len(embedding.typical)) == 0)
+
+
+def _expected_gain(distribution: FloatArray, confusion: FloatArray) -> FloatArray:
+    """How far one more vote is expected to lower the Brier score."""
+    squares = distribution**2
+    return np.asarray(((squares @ confusion**2) / (distribution @ confusion) - squares).sum(axis=1))
+
+
+def _introductions(snapshot: Snapshot, beliefs: Beliefs) -> IntArray:
+    votes = snapshot.votes
+    counted = on_task(votes)
+    overlaps = np.bincount(votes.annotator, counted & (beliefs.answers[votes.task] > 1))
+    return np.unique(votes.task[counted & (overlaps[votes.annotator] < INTRODUCTION)])

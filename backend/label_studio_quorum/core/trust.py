@@ -1,0 +1,76 @@
+"""Each annotator's trust, and the three signals behind it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from label_studio_quorum.core.annotators import MIN_TRUST
+from label_studio_quorum.core.arrays import BoolArray, softmax, sum_by
+from label_studio_quorum.core.learn import EXPERT_EVIDENCE, Model
+from label_studio_quorum.core.snapshot import Purpose, Snapshot
+from label_studio_quorum.core.votes import final_votes, on_task, own_vote, real_labels, say
+from label_studio_quorum.settings import Settings
+
+CLEAR = 0.7
+"""Agreement is only counted where the others are this sure: differing from a toss-up says nothing."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    share: float | None
+    """Of `count` answers that were as they should be. None if there are none."""
+    count: int
+
+
+@dataclass(frozen=True)
+class AnnotatorTrust:
+    score: float
+    """Present accuracy, from chance (0) to perfect (100). It weighs all three signals, and recent work most."""
+    repeats: Signal
+    """Hidden repeats that got the same answer as before."""
+    controls: Signal
+    """Controls that got the known answer. Picking a decoy on any task is a failed control."""
+    agreement: Signal
+    """Votes that match the consensus of everyone else."""
+    votes: int
+    """All answers, checks included."""
+    carries_weight: bool
+
+
+def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[AnnotatorTrust, ...]:
+    """One for each annotator, by number."""
+    votes, real, annotators = snapshot.votes, real_labels(snapshot, settings), len(snapshot.last_active)
+    tasks, own, final = len(snapshot.tasks.deleted), own_vote(votes), final_votes(votes, real)
+    evidence, trusted = model.weigh(votes)
+    weight = say(votes, real)
+    evidence *= weight[:, None]
+    evidence[final, votes.label[final]] += EXPERT_EVIDENCE
+    belief = model.start(tasks) + sum_by(votes.task, evidence, tasks)
+    others = softmax(belief[votes.task] - evidence[own] * (own >= 0)[:, None])
+    matches = others.argmax(axis=1) == votes.label
+    weighty = (weight > 0) & (trusted | votes.expert)
+    compared = (np.bincount(votes.task, weighty, tasks)[votes.task] > weighty) & (others.max(axis=1) >= CLEAR)
+
+    def signals(counted: BoolArray, good: BoolArray) -> list[Signal]:
+        counts = np.bincount(votes.annotator[counted], minlength=annotators).tolist()
+        passes = np.bincount(votes.annotator[counted & good], minlength=annotators).tolist()
+        return [Signal(passed / count if count else None, count) for passed, count in zip(passes, counts, strict=True)]
+
+    decoy = ~real[votes.label]
+    repeats = signals((votes.purpose == Purpose.REPEAT) & (own >= 0), votes.label == votes.label[own])
+    controls = signals((votes.purpose == Purpose.CONTROL) | decoy, matches)
+    agreement = signals(on_task(votes) & compared & ~decoy, matches)
+    trust = model.annotators.trust(model.annotators.current(np.arange(annotators)))
+    work = np.bincount(votes.annotator, minlength=annotators)
+    expert = (np.bincount(votes.annotator, votes.expert, annotators) == work) & (work > 0)
+    return tuple(
+        AnnotatorTrust(
+            score=100 * float(trust[number]),
+            repeats=repeats[number],
+            controls=controls[number],
+            agreement=agreement[number],
+            votes=int(work[number]),
+            carries_weight=bool(trust[number] >= MIN_TRUST or expert[number]),
+        )
+        for number in range(annotators)
+    )

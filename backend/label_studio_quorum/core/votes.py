@@ -1,0 +1,60 @@
+"""What part each vote plays."""
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find
+from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
+from label_studio_quorum.settings import Settings
+
+PREFILLED_WEIGHT = 0.5
+"""Accepting a ticked answer takes no effort, and the answer may be the model's own."""
+
+
+def real_labels(snapshot: Snapshot, settings: Settings) -> BoolArray:
+    """The labels that are not decoys. Shape (labels,)."""
+    return np.array([label not in settings.decoy_labels for label in snapshot.labels])
+
+
+def on_task(votes: Votes) -> BoolArray:
+    """Votes on the task itself. Repeats and controls only say something about the annotator."""
+    return np.asarray((votes.purpose == Purpose.ORDINARY) | (votes.purpose == Purpose.AUDIT))
+
+
+def say(votes: Votes, real: BoolArray) -> FloatArray:
+    """How much of a vote on its task each is, from 0 to 1, before trust. Shape (votes,)."""
+    return np.where(on_task(votes) & real[votes.label], np.where(votes.prefilled, PREFILLED_WEIGHT, 1.0), 0.0)
+
+
+def final_votes(votes: Votes, real: BoolArray) -> IntArray:
+    """The latest expert vote on each task that has one."""
+    experts = np.flatnonzero(votes.expert & on_task(votes) & real[votes.label])
+    latest_first = experts[np.argsort(votes.time[experts], kind="stable")[::-1]]
+    return latest_first[np.unique(votes.task[latest_first], return_index=True)[1]]
+
+
+def pair_keys(task: IntArray, annotator: IntArray) -> IntArray:
+    """One number for each pair of a task and an annotator."""
+    return task << 24 | annotator
+
+
+def own_vote(votes: Votes) -> IntArray:
+    """For each answer, its annotator's vote on the task itself, or -1. Shape (votes,)."""
+    keys = pair_keys(votes.task, votes.annotator)
+    first = np.flatnonzero(on_task(votes))
+    first = first[np.argsort(keys[first])]
+    return np.append(first, -1)[find(keys[first], keys)]
+
+
+def age(votes: Votes) -> IntArray:
+    """How many answers its annotator has given since each one. Shape (votes,)."""
+    order = np.lexsort((votes.task, votes.time, votes.annotator))
+    last = np.cumsum(np.bincount(votes.annotator)) - 1
+    ages = np.empty(len(votes), dtype=np.int64)
+    ages[order] = last[votes.annotator[order]] - np.arange(len(votes))
+    return ages
+
+
+def budget_left(snapshot: Snapshot, settings: Settings) -> int | None:
+    if settings.budget is None:
+        return None
+    return max(0, settings.budget - int(np.count_nonzero(snapshot.votes.time >= snapshot.started)))
