@@ -2,6 +2,8 @@
 
 import typer
 
+from label_studio_quorum.cli.features import features
+from label_studio_quorum.cli.replay import replay
 from label_studio_quorum.errors import QuorumError
 
 app = typer.Typer(
@@ -10,6 +12,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(features)
+app.command()(replay)
 
 
 def main() -> None:

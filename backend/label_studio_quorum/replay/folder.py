@@ -1,7 +1,7 @@
 """A data folder: tasks.csv, and any of votes.csv, truth.csv and features.npy."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from label_studio_quorum.replay.sheet import Row, read_rows
 
 @dataclass(frozen=True)
 class RecordedVotes:
-    """Each array has shape (votes,). Sorted, so that the order of the file's rows changes nothing."""
+    """Each array has shape (votes,). Sorted by task and annotator, with at most one vote for each pair."""
 
     labels: tuple[str, ...]
     """The labels that were voted for, and no others: the rest would give the truth away."""
@@ -41,9 +41,14 @@ class DataFolder:
     tasks: tuple[str, ...]
     data: tuple[Mapping[str, str], ...]
     """Each task's other columns, such as `file`, `text` and `group`."""
-    features: Features | None
-    votes: RecordedVotes | None
-    truth: Truth | None
+    features: Features | None = None
+    votes: RecordedVotes | None = None
+    truth: Truth | None = None
+
+    @property
+    def kind(self) -> str | None:
+        """The kind of data that features could be computed from."""
+        return "audio" if any(row.get("file") for row in self.data) else None
 
     @property
     def files(self) -> tuple[Path | None, ...]:
@@ -57,38 +62,36 @@ class DataFolder:
 
 
 def read_folder(path: Path) -> DataFolder:
-    numbers, data = read_tasks(path)
+    folder = read_tasks(path)
+    numbers = {name: number for number, name in enumerate(folder.tasks)}
     features, votes, truth = path / "features.npy", path / "votes.csv", path / "truth.csv"
-    return DataFolder(
-        path,
-        tuple(numbers),
-        data,
+    return replace(
+        folder,
         features=_read_features(features, len(numbers)) if features.exists() else None,
         votes=_read_votes(votes, numbers) if votes.exists() else None,
         truth=_read_truth(truth, numbers) if truth.exists() else None,
     )
 
 
-def read_tasks(folder: Path) -> tuple[dict[str, int], tuple[Mapping[str, str], ...]]:
-    """Each task's number by its name, and its other columns."""
+def read_tasks(folder: Path) -> DataFolder:
+    """Read tasks.csv alone."""
     path = folder / "tasks.csv"
     if not path.is_file():
         raise QuorumError(f"there is no {path}; name a folder that holds a tasks.csv with a task column")
-    numbers: dict[str, int] = {}
-    data: list[Mapping[str, str]] = []
+    data: dict[str, Mapping[str, str]] = {}
     for line, row in _filled_rows(path, ["task"]):
         name = row.pop("task")
-        if numbers.setdefault(name, len(data)) != len(data):
+        if name in data:
             raise QuorumError(f"{path}, line {line}: task {name[:60]!r} is listed twice; give each its own name")
-        data.append(row)
+        data[name] = row
     if not data:
         raise QuorumError(f"{path} lists no tasks; add a row for each")
-    return numbers, tuple(data)
+    return DataFolder(folder, tuple(data), tuple(data.values()))
 
 
 def features_from(rows: FeatureArray) -> Features:
     """A row that is not finite throughout stands for a task with no features."""
-    known = np.isfinite(rows).all(axis=1)
+    known = np.asarray(np.isfinite(rows).all(axis=1))
     return Features(np.where(known[:, None], rows, np.float32(0)), known)
 
 

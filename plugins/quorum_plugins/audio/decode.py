@@ -49,7 +49,7 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
     if not container.streams.audio:
         return
     # A file that was cut short ends in an error, and a bad packet spoils only itself. Players carry on too.
-    with suppress(av.InvalidDataError, av.EOFError):
+    with suppress(av.FFmpegError):
         for packet in container.demux(container.streams.audio[0]):
             try:
                 yield from packet.decode()

@@ -1,0 +1,90 @@
+"""Features of files on this machine, on every core."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import FeatureArray
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.features import Extractor, UnreadableMedia, cache_dir
+from label_studio_quorum.files import replacing
+
+# Beyond this, threads only wait for each other to decode.
+MAX_THREADS = 8
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Extracted:
+    rows: FeatureArray
+    """Shape (files, dimensions), with no dimensions if no file could be read. An unreadable file's row is NaN."""
+    problems: dict[int, str]
+    """Why, for each such row."""
+
+
+def extract_files(extractor: Extractor, files: Sequence[Path | None], progress: Progress) -> Extracted:
+    return _fill(np.empty((len(files), 0), np.float32), range(len(files)), extractor, files, progress)
+
+
+def extract_files_once(extractor: Extractor, files: Sequence[Path | None], progress: Progress) -> Extracted:
+    """The same, from the cache if no file has changed. Those that could not be read are tried again."""
+    key = hashlib.sha256(ascii([extractor.version, *map(_fingerprint, files)]).encode()).hexdigest()
+    path = cache_dir() / "features" / f"{key}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        rows = np.load(path)
+        return _fill(rows, np.flatnonzero(np.isnan(rows[:, 0])).tolist(), extractor, files, progress)
+    extracted = extract_files(extractor, files, progress)
+    if extracted.rows.size:
+        # A cache that cannot be written costs only time.
+        with suppress(QuorumError), replacing(path) as file:
+            np.save(file, extracted.rows)
+    return extracted
+
+
+def _fill(
+    rows: FeatureArray, wanted: Sequence[int], extractor: Extractor, files: Sequence[Path | None], progress: Progress
+) -> Extracted:
+    if wanted:
+        extractor.prepare()
+    problems = {}
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        for done, result in enumerate(pool.map(lambda row: _vector_or_problem(extractor, files[row]), wanted)):
+            if isinstance(result, str):
+                problems[wanted[done]] = result
+            else:
+                if not rows.size:
+                    rows = np.full((len(files), len(result)), np.nan, np.float32)
+                rows[wanted[done]] = result
+            progress(done + 1, len(wanted))
+    progress(len(files), len(files))
+    return Extracted(rows, problems)
+
+
+def _vector_or_problem(extractor: Extractor, path: Path | None) -> FeatureArray | str:
+    if path is None:
+        return "it names no file"
+    try:
+        # Opening a pipe would wait for ever.
+        if not path.is_file():
+            return f"there is no file {path}"
+        with path.open("rb") as file:
+            return extractor.extract(file)
+    except OSError as error:
+        return f"{path}: {error.strerror}"
+    except UnreadableMedia as error:
+        return f"{path}: {error}"
+
+
+def _fingerprint(path: Path | None) -> tuple[str, int, int] | None:
+    if path is not None:
+        with suppress(OSError, ValueError):
+            status = path.stat()
+            return str(path.resolve()), status.st_size, status.st_mtime_ns
+    return None

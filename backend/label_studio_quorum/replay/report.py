@@ -1,0 +1,90 @@
+"""What a replay leaves behind: labels.csv, votes.csv and summary.json."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Source
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.files import replacing
+from label_studio_quorum.label_table import write_csv, write_label_table
+from label_studio_quorum.replay.folder import DataFolder, Truth
+from label_studio_quorum.replay.loop import Run
+from label_studio_quorum.settings import Settings
+
+QUESTION = "label"
+
+
+def make_out_folder(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise QuorumError(f"cannot make the folder {out} ({error.strerror}); choose another --out") from None
+    if (out / "tasks.csv").exists():
+        raise QuorumError(f"{out} is a data folder, whose votes.csv would be overwritten; choose another --out")
+
+
+def summarise(folder: DataFolder, run: Run, settings: Settings, crowd: str | None) -> dict[str, Any]:
+    features = run.snapshot.features
+    return {
+        "tasks": len(folder.tasks),
+        "votes": len(run.votes),
+        "votes_per_task": len(run.votes) / len(folder.tasks),
+        "tasks_by_source": _counts(run.plan.source, Source),
+        "votes_by_purpose": _counts(run.votes.purpose, Purpose),
+        "tasks_with_features": int(features.known.sum()) if features else 0,
+        **(scores(run.snapshot.labels, run.plan.label, folder.truth) if folder.truth else {}),
+        "crowd": crowd,
+        "seed": run.snapshot.seed,
+        "settings": settings.model_dump(),
+    }
+
+
+def scores(labels: tuple[str, ...], label: IntArray, truth: Truth) -> dict[str, float]:
+    """Accuracy and unweighted average recall over the tasks that have a truth. A task with no label is wrong."""
+    scored = truth.label != NO_LABEL
+    wanted, given = truth.label[scored], label[scored]
+    numbers = np.array([labels.index(name) if name in labels else NO_LABEL for name in truth.labels])
+    right = (given == numbers[wanted]) & (given != NO_LABEL)
+    recall = np.bincount(wanted, right) / np.bincount(wanted)
+    return {"tasks_with_truth": len(wanted), "accuracy": float(right.mean()), "uar": float(recall.mean())}
+
+
+def describe(summary: dict[str, Any]) -> str:
+    sources = ", ".join(f"{count:,} {source}" for source, count in summary["tasks_by_source"].items() if count)
+    lines = [
+        f"{summary['votes']:,} votes for {summary['tasks']:,} tasks, {summary['votes_per_task']:.2f} a task: {sources}."
+    ]
+    if "accuracy" in summary:
+        lines.append("Accuracy {accuracy:.3f}, UAR {uar:.3f} on {tasks_with_truth:,} tasks.".format_map(summary))
+    return "\n".join(lines)
+
+
+def write_report(out: Path, folder: DataFolder, run: Run, summary: dict[str, Any]) -> None:
+    labels, votes = run.snapshot.labels, run.votes
+    write_label_table(
+        out / "labels.csv",
+        question=QUESTION,
+        labels=labels,
+        tasks=folder.tasks,
+        label=run.plan.label,
+        source=run.plan.source,
+        confidence=run.plan.confidence,
+        votes=np.bincount(votes.task, minlength=len(folder.tasks)),
+        distribution=run.plan.distribution,
+        data=folder.data,
+    )
+    bought = (
+        (folder.tasks[task], run.annotators[annotator], labels[label], Purpose(purpose).name.lower())
+        for task, annotator, label, purpose in zip(votes.task, votes.annotator, votes.label, votes.purpose, strict=True)
+    )
+    write_csv(out / "votes.csv", ("task", "annotator", "label", "purpose"), bought)
+    with replacing(out / "summary.json") as file:
+        file.write(f"{json.dumps(summary, indent=2)}\n".encode())
+
+
+def _counts(values: IntArray, kinds: type[Source | Purpose]) -> dict[str, int]:
+    return {kind.name.lower(): int(np.count_nonzero(values == kind)) for kind in kinds}
