@@ -86,12 +86,14 @@ def test_what_is_not_audio_is_refused(content):
         ("list.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\nother.mp3\n#EXT-X-ENDLIST\n"),
     ],
 )
-def test_a_playlist_cannot_open_another_file(tmp_path, name, text):
+@pytest.mark.parametrize("guard", ["format_whitelist", "protocol_whitelist"])
+def test_either_guard_stops_a_playlist_from_opening_another_file(tmp_path, monkeypatch, guard, name, text):
+    monkeypatch.setattr(decode, "_ONLY_THIS_FILE", {guard: decode._ONLY_THIS_FILE[guard]})
     (tmp_path / "other.mp3").write_bytes(encoded(melody(), "mp3").getvalue())
     (path := tmp_path / name).write_text(text)
     with av.open(str(path)) as unguarded:
         assert next(unguarded.decode(audio=0)).samples
-    with path.open("rb") as file, pytest.raises(UnreadableMedia, match="not audio"):
+    with path.open("rb") as file, pytest.raises(UnreadableMedia):
         decoded(file)
 
 

@@ -30,13 +30,15 @@ def replay(
 ) -> None:
     """Run the method on a data folder's recorded votes, or with a simulated team."""
     from label_studio_quorum.replay import loop
-    from label_studio_quorum.replay.folder import read_folder
+    from label_studio_quorum.replay.folder import look_alike_labels, read_folder
     from label_studio_quorum.replay.report import describe, make_out_folder, summarise, write_report
     from label_studio_quorum.replay.voters import choose_voters
     from label_studio_quorum.settings import parse_assignments
 
     settings, folder = parse_assignments(assignments or ()), read_folder(data_dir)
     labels, voters = choose_voters(folder, crowd, settings, seed)
+    for group in look_alike_labels(folder):
+        typer.echo(f"Warning: {' and '.join(map(ascii, group))} count as different labels.", err=True)
     make_out_folder(out)
     features, tasks = _features(folder, settings.features), len(folder.tasks)
     with progress_bar("Closing tasks") as progress:

@@ -1,5 +1,6 @@
 """A data folder: tasks.csv, and any of votes.csv, truth.csv and features.npy."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,6 +88,14 @@ def read_tasks(folder: Path) -> DataFolder:
     if not data:
         raise QuorumError(f"{path} lists no tasks; add a row for each")
     return DataFolder(folder, tuple(data), tuple(data.values()))
+
+
+def look_alike_labels(folder: DataFolder) -> list[list[str]]:
+    """Groups that differ only in letter case or Unicode form. Usually a slip, but `a` and `A` can be two labels."""
+    groups: dict[str, list[str]] = {}
+    for label in sorted({label for part in (folder.votes, folder.truth) if part for label in part.labels}):
+        groups.setdefault(unicodedata.normalize("NFKC", label).casefold(), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def features_from(rows: FeatureArray) -> Features:
