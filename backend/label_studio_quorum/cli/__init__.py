@@ -2,6 +2,7 @@
 
 import typer
 
+from label_studio_quorum.cli.demo import demo
 from label_studio_quorum.cli.features import features
 from label_studio_quorum.cli.replay import replay
 from label_studio_quorum.errors import QuorumError
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 app.command()(features)
 app.command()(replay)
 

@@ -22,8 +22,13 @@ class Project:
     clips: Clips
 
     def tasks(self) -> list[dict[str, Any]]:
-        """Every task with its annotations, checks included, oldest first."""
+        """Every task with its annotations, checks included."""
         return list(self.admin.get(f"/api/projects/{self.id}/export", exportType="JSON", download_all_tasks="true"))
+
+    def open_tasks(self) -> int:
+        """By Label Studio's own counters, so checks are included."""
+        counts = self.admin.get(f"/api/projects/{self.id}/")
+        return int(counts["task_number"] - counts["finished_task_number"])
 
     def clip_of(self, task: dict[str, Any]) -> int:
         """A check shares its clip with the task that it copies."""
