@@ -167,6 +167,10 @@ def parse_extra_params(typed: object) -> Settings:
 
 
 def parse_assignments(assignments: Iterable[str]) -> Settings:
+    return settings_from(assigned_values(assignments))
+
+
+def assigned_values(assignments: Iterable[str]) -> dict[str, Any]:
     """Read `--set key=value` options. A value is JSON, or else plain text."""
     values = {}
     for assignment in assignments:
@@ -177,7 +181,7 @@ def parse_assignments(assignments: Iterable[str]) -> Settings:
             values[key.strip()] = json.loads(text)
         except ValueError:
             values[key.strip()] = text.strip()
-    return settings_from(values)
+    return values
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

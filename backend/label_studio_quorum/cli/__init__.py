@@ -4,7 +4,10 @@ import typer
 
 from label_studio_quorum.cli.demo import demo
 from label_studio_quorum.cli.features import features
+from label_studio_quorum.cli.project import connect, detach, export
 from label_studio_quorum.cli.replay import replay
+from label_studio_quorum.cli.serve import serve
+from label_studio_quorum.cli.status import status
 from label_studio_quorum.errors import QuorumError
 
 app = typer.Typer(
@@ -14,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo)
+for command in (serve, connect, status, export, detach):
+    app.command()(command)
 app.command()(features)
 app.command()(replay)
 

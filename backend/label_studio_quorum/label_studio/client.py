@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Generator
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
@@ -68,6 +69,11 @@ class LabelStudio:
         self.url = url.rstrip("/")
         self.auth = TokenAuth(self.url, token)
         self.http = httpx.Client(base_url=self.url, auth=self.auth, timeout=TIMEOUT)
+        self._clock_offset = 0.0
+
+    def now(self) -> float:
+        """The time on Label Studio's clock, which stamps tasks and annotations, as of its last reply."""
+        return time.time() + self._clock_offset
 
     def get(self, path: str, **params: Any) -> Any:
         for pause in READ_RETRY_SECONDS:
@@ -93,12 +99,17 @@ class LabelStudio:
 
     def _send(self, method: str, path: str, json: Any, params: dict[str, Any]) -> Any:
         try:
-            return parsed(self.http.request(method, path, json=json, params=params))
+            response = self.http.request(method, path, json=json, params=params)
         except httpx.TransportError as error:
             raise LabelStudioError(
                 f"cannot reach Label Studio at {self.url} ({error or type(error).__name__}); "
                 "check that it is running and that LABEL_STUDIO_URL is its address as seen from Quorum"
             ) from None
+        if "date" in response.headers:
+            offset = parsedate_to_datetime(response.headers["date"]).timestamp() - time.time()
+            # The header counts whole seconds, so a small offset is only noise.
+            self._clock_offset = offset if abs(offset) > 2 else 0.0
+        return parsed(response)
 
 
 def parsed(response: httpx.Response) -> Any:

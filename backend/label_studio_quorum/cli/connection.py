@@ -1,0 +1,54 @@
+"""The options that say where Label Studio and Quorum's own state are. Each is also an environment variable."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from platformdirs import user_data_path
+
+from label_studio_quorum.config import Config, http_url
+from label_studio_quorum.errors import QuorumError
+
+DEFAULT_DATA_DIR = user_data_path("quorum")
+
+ProjectId = Annotated[int, typer.Argument(metavar="PROJECT", min=1, help="The number in the project's address.")]
+LabelStudioUrl = Annotated[str | None, typer.Option(envvar="LABEL_STUDIO_URL", help="Label Studio's address.")]
+ApiKey = Annotated[
+    str | None,
+    typer.Option(
+        "--label-studio-api-key",
+        envvar="LABEL_STUDIO_API_KEY",
+        help="A personal access token or a legacy token, from Account & Settings.",
+    ),
+]
+AccountApiKey = Annotated[
+    str | None,
+    typer.Option(
+        envvar="QUORUM_ACCOUNT_API_KEY",
+        help="The token of an account for final labels. Without it, Quorum signs up for its own.",
+    ),
+]
+DataDir = Annotated[
+    Path, typer.Option(envvar="QUORUM_DATA_DIR", show_default=False, help="The folder for Quorum's own state.")
+]
+BasicAuth = Annotated[
+    str | None,
+    typer.Option(envvar="QUORUM_BASIC_AUTH", metavar="USER:PASSWORD", help="What Label Studio must send to be heard."),
+]
+
+
+def config_from(url: str | None, api_key: str | None, data_dir: Path = DEFAULT_DATA_DIR, **others: Any) -> Config:
+    if not url:
+        raise QuorumError("set LABEL_STUDIO_URL to Label Studio's address, such as http://localhost:8080")
+    if not api_key:
+        raise QuorumError("set LABEL_STUDIO_API_KEY to a token from Label Studio's Account & Settings page")
+    return Config(http_url(url, "LABEL_STUDIO_URL", "http://localhost:8080"), api_key, data_dir.expanduser(), **others)
+
+
+def user_and_password(basic_auth: str | None) -> tuple[str, str] | None:
+    if not basic_auth:
+        return None
+    user, _, password = basic_auth.partition(":")
+    if not (user and password and basic_auth.isascii()):
+        raise QuorumError("write QUORUM_BASIC_AUTH as user:password, in ASCII")
+    return user, password

@@ -1,0 +1,74 @@
+"""The commands that connect a project, export its labels and hand it back."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from label_studio_quorum.cli.connection import (
+    DEFAULT_DATA_DIR,
+    AccountApiKey,
+    ApiKey,
+    BasicAuth,
+    DataDir,
+    LabelStudioUrl,
+    ProjectId,
+    config_from,
+    user_and_password,
+)
+from label_studio_quorum.cli.options import Assignments, progress_bar
+from label_studio_quorum.config import http_url
+from label_studio_quorum.errors import QuorumError
+
+
+def connect(
+    project: ProjectId,
+    url: Annotated[str, typer.Option(help="The address of `quorum serve`, as Label Studio reaches it.")],
+    assignments: Assignments = None,
+    label_studio_url: LabelStudioUrl = None,
+    api_key: ApiKey = None,
+    basic_auth: BasicAuth = None,
+) -> None:
+    """Add the backend to a project. On a connected project, --set changes the given settings and keeps the rest."""
+    from label_studio_quorum.label_studio.client import LabelStudio
+    from label_studio_quorum.label_studio.connecting import connect_backend
+    from label_studio_quorum.label_studio.project import Project
+    from label_studio_quorum.settings import assigned_values
+
+    config = config_from(label_studio_url, api_key)
+    url = http_url(url, "--url", "http://127.0.0.1:9090")
+    remote = Project(LabelStudio(config.label_studio_url, config.api_key), project)
+    connect_backend(remote, url, assigned_values(assignments or ()), user_and_password(basic_auth))
+    typer.echo(f"Project {project} is connected. Follow it with: quorum status {project}")
+
+
+def export(
+    project: ProjectId,
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The CSV file to write.")],
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+) -> None:
+    """Write one row for each task: its label, source, confidence, votes, distribution and data."""
+    if out.suffix.lower() in (".json", ".jsonl", ".xlsx", ".tsv", ".parquet"):
+        raise QuorumError(f"export writes CSV; name the file {out.with_suffix('.csv').name}")
+    from label_studio_quorum.jobs.export import export_labels
+    from label_studio_quorum.store.database import Store
+
+    store = Store(data_dir.expanduser())
+    typer.echo(f"Wrote {export_labels(store, store.project(project), out):,} tasks to {out}")
+
+
+def detach(
+    project: ProjectId,
+    label_studio_url: LabelStudioUrl = None,
+    api_key: ApiKey = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    account_api_key: AccountApiKey = None,
+) -> None:
+    """Hand a project back: its own settings return, checks are removed, and closed tasks stay closed."""
+    from label_studio_quorum.jobs.context import open_context
+    from label_studio_quorum.jobs.handover import detach_project
+
+    context = open_context(config_from(label_studio_url, api_key, data_dir, account_api_key=account_api_key))
+    with progress_bar("Restoring tasks") as progress:
+        detach_project(context, project, progress)
+    typer.echo(f"Project {project} is detached. `quorum export {project}` still has its labels.")

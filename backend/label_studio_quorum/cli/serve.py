@@ -1,0 +1,56 @@
+"""`quorum serve`."""
+
+from typing import Annotated
+
+import typer
+
+from label_studio_quorum.cli.connection import (
+    DEFAULT_DATA_DIR,
+    AccountApiKey,
+    ApiKey,
+    BasicAuth,
+    DataDir,
+    LabelStudioUrl,
+    config_from,
+    user_and_password,
+)
+from label_studio_quorum.config import IDLE_SECONDS, POLL_SECONDS
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(envvar="QUORUM_HOST", help="Use 0.0.0.0 to be reached from a container or another machine.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(envvar="QUORUM_PORT", min=1, max=65535)] = 9090,
+    label_studio_url: LabelStudioUrl = None,
+    api_key: ApiKey = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    account_api_key: AccountApiKey = None,
+    basic_auth: BasicAuth = None,
+    media_host: Annotated[
+        list[str] | None,
+        typer.Option(envvar="QUORUM_MEDIA_HOSTS", help="A host on a private network that media may be fetched from."),
+    ] = None,
+    poll_seconds: Annotated[
+        float, typer.Option(envvar="QUORUM_POLL_SECONDS", min=0.1, help="How often to look for missed events.")
+    ] = POLL_SECONDS,
+    idle_seconds: Annotated[
+        float,
+        typer.Option(
+            envvar="QUORUM_IDLE_SECONDS", min=0, help="The pause after which an annotator has left the stream."
+        ),
+    ] = IDLE_SECONDS,
+) -> None:
+    """Run the backend. Paste its URL into a project's Settings > Model to connect that project."""
+    config = config_from(
+        label_studio_url,
+        api_key,
+        data_dir,
+        account_api_key=account_api_key,
+        media_hosts=tuple(" ".join(media_host or ()).replace(",", " ").split()),
+        poll_seconds=poll_seconds,
+        idle_seconds=idle_seconds,
+    )
+    from label_studio_quorum.server.serve import serve as run
+
+    run(config, host, port, user_and_password(basic_auth))

@@ -1,0 +1,99 @@
+"""`quorum status`: the report that the last sync stored."""
+
+import json
+import time
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DataDir, ProjectId
+
+# Far longer than any poll or slice of writes.
+STALE_SECONDS = 120
+
+
+def status(
+    project: ProjectId,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+) -> None:
+    """Show a project's progress, savings and trust."""
+    from label_studio_quorum.store.database import Store
+
+    row = Store(data_dir.expanduser()).project(project)
+    report = {"project": row.id, "title": row.title, "stage": row.stage, "settings": row.settings}
+    report |= {"caught_up": False, "faults": [], **row.report}
+    if as_json:
+        typer.echo(json.dumps(report, indent=2))
+        return
+    # Titles, emails and reasons are people's text, never markup.
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(_printable(f"Project {row.id}: {row.title} ({_standing(report)})"), style="bold")
+    if "tasks" in report:
+        console.print(_summary(report))
+        if report["annotators"]:
+            console.print(_annotators(report))
+    for fault in [*row.report.get("faults", ())]:
+        console.print(_printable(fault), style="red")
+
+
+def _standing(report: dict[str, Any]) -> str:
+    if report["stage"] in ("detaching", "detached"):
+        return "detached" if report["stage"] == "detached" else "half detached; run `quorum detach` again"
+    if "synced_at" not in report:
+        return "not read yet"
+    age = time.time() - report["synced_at"]
+    synced = f"last synced {age / 60:,.0f} min ago; is `quorum serve` running?" if age > STALE_SECONDS else "running"
+    return f"dry run, {synced}" if report["settings"].get("dry_run") else synced
+
+
+def _summary(report: dict[str, Any]) -> Table:
+    savings, audit, features = report["savings"], report["audit"], report["features"]
+    closed = {source: count for source, count in report["sources"].items() if source != "guess"}
+    table = Table.grid(padding=(0, 2))
+    states = {"closed": sum(closed.values()), "open": report["open"], "parked": report["parked"]}
+    table.add_row("Tasks", f"{report['tasks']:,}{_parts(states)}")
+    table.add_row("Closed", f"{sum(closed.values()):,}{_parts(closed)}")
+    table.add_row("Votes", f"{report['votes']:,}{_parts(report['votes_by_purpose'])}")
+    if savings["fixed_overlap"] > 1 and savings["closed"]:
+        spent, fixed = savings["votes"], savings["votes_at_fixed_overlap"]
+        compared = f"{savings['fixed_overlap']} votes a task would take {fixed:,}"
+        table.add_row(
+            "Saved", f"{1 - spent / fixed:.0%}: {spent:,} votes closed {savings['closed']:,} tasks; {compared}"
+        )
+    if audit["audited"]:
+        bound = "" if audit["bound"] is None else f"; machine labels are wrong at most {audit['bound']:.1%} of the time"
+        table.add_row("Audit", f"{audit['errors']:,} errors in {audit['audited']:,} tasks{bound}")
+    if features["total"]:
+        table.add_row("Features", f"{features['done']:,} of {features['total']:,}")
+    if report["settings"]:
+        table.add_row("Settings", json.dumps(report["settings"]))
+    return table
+
+
+def _annotators(report: dict[str, Any]) -> Table:
+    signals = ("repeats", "controls", "agreement")
+    table = Table(box=None, padding=(0, 1), pad_edge=False, title=" ")
+    table.add_column("Annotator", overflow="fold")
+    for heading in ("trust", "votes", *signals):
+        table.add_column(heading.capitalize(), justify="right")
+    for person in sorted(report["annotators"], key=lambda person: -person["trust"]):
+        trust = f"{person['trust']:.0f}" + ("" if person["carries_weight"] else " (no weight)")
+        shares = (
+            f"{person[name]['share']:.0%} of {person[name]['count']}" if person[name]["count"] else "-"
+            for name in signals
+        )
+        table.add_row(_printable(person["email"]), trust, f"{person['votes']:,}", *shares)
+    return table
+
+
+def _parts(counts: dict[str, int]) -> str:
+    parts = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    return f" ({parts})" if parts else ""
+
+
+def _printable(text: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,1 @@
+"""Keeping each project in step: read what changed, decide, and write the differences."""

@@ -1,0 +1,104 @@
+"""Who is who in Label Studio, and Quorum's own account."""
+
+import secrets
+import threading
+from contextlib import closing
+
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.label_studio.accounts import OWN_DOMAIN, log_in, sign_up, token_of
+from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
+from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.tables import Account
+
+
+class Accounts:
+    """Shared by all projects. `supplied_token` is that of an account which the operator made for Quorum."""
+
+    def __init__(self, store: Store, admin: LabelStudio, supplied_token: str | None) -> None:
+        self._store = store
+        self._admin = admin
+        self._supplied = LabelStudio(admin.url, supplied_token) if supplied_token else None
+        self._supplied_id: int | None = None
+        self._own: LabelStudio | None = None
+        self._emails = {0: "(deleted account)"}
+        self._lock = threading.Lock()
+
+    def email(self, user: int) -> str:
+        if user not in self._emails:
+            try:
+                self._emails[user] = self._admin.get(f"/api/users/{user}/")["email"].lower()
+            except LabelStudioError as error:
+                if error.status != 404:
+                    raise
+                self._emails[user] = f"(former member {user})"
+        return self._emails[user]
+
+    def is_quorum(self, user: int) -> bool:
+        """Accounts of earlier installations count too, so that Quorum knows its own work after losing its store."""
+        if self._supplied and self._supplied_id is None:
+            try:
+                self._supplied_id = self._supplied.get("/api/current-user/whoami")["id"]
+            except LabelStudioError as error:
+                if error.status != 401:
+                    raise
+                raise QuorumError(
+                    "Label Studio refused QUORUM_ACCOUNT_API_KEY; give a valid token or unset it"
+                ) from None
+        return user == self._supplied_id or self.email(user).endswith(OWN_DOMAIN)
+
+    def own(self) -> LabelStudio:
+        """A client for the account that writes final labels. The first call signs up for it."""
+        with self._lock:
+            if self._own is None:
+                self._own = self._supplied or self._sign_in()
+            return self._own
+
+    def distrust_token(self) -> None:
+        """After a 401: tokens expire, and an admin can switch either kind off."""
+        with self._lock:
+            self._own = None
+
+    def _sign_in(self) -> LabelStudio:
+        url = self._admin.url
+        with self._store.session() as session:
+            account = session.get(Account, url)
+            if account is None:
+                email = f"quorum-{secrets.token_hex(3)}{OWN_DOMAIN}"
+                account = Account(url=url, email=email, password=secrets.token_urlsafe(24))
+                session.add(account)
+                # Stored first, so that a crash cannot leave an account whose password nobody knows.
+                session.commit()
+            if account.token is None or not _works(LabelStudio(url, account.token)):
+                account.token = self._new_token(account)
+                session.commit()
+            return LabelStudio(url, account.token)
+
+    def _new_token(self, account: Account) -> str:
+        try:
+            try:
+                login = log_in(account.url, account.email, account.password)
+            except LabelStudioError as error:
+                if error.may_pass:
+                    raise
+                sign_up(self._admin, account.email, account.password)
+                login = log_in(account.url, account.email, account.password)
+            with closing(login):
+                return token_of(login)
+        except LabelStudioError as error:
+            if error.may_pass:
+                raise
+            raise QuorumError(
+                f"Quorum cannot sign up for the account that writes final labels ({error}); "
+                "make an account for it, and set QUORUM_ACCOUNT_API_KEY to that account's token"
+            ) from None
+
+
+def _works(client: LabelStudio) -> bool:
+    with closing(client):
+        try:
+            client.get("/api/current-user/whoami")
+        except LabelStudioError as error:
+            if error.may_pass:
+                raise
+            return False
+    return True

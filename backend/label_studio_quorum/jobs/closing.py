@@ -1,0 +1,156 @@
+"""Closing, reopening and parking: the writes that make each task in Label Studio match the plan."""
+
+import secrets
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.decision import NOT_QUEUED, Decision
+from label_studio_quorum.jobs.ordering import Order
+from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.label_studio.client import LabelStudioError
+from label_studio_quorum.label_studio.final_labels import FinalLabels, Verdict
+from label_studio_quorum.label_studio.versions import version_name
+from label_studio_quorum.store.tables import TaskRow
+
+# A backlog is written in slices, with a fresh read between them, so that a new vote never waits for all of it.
+SLICE_SECONDS = 1.0
+# From this many labels on, the bulk routes are quicker than a request for each.
+BULK_FROM = 12
+BULK_SIZE = 1000
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What one task needs, in the order that it is done."""
+
+    task: TaskRow
+    remove: list[dict[str, Any]]
+    change: Verdict | None
+    add: Verdict | None
+    overlap: int | None
+    stays_open: bool
+
+    def __bool__(self) -> bool:
+        return bool(self.task.edits or self.remove or self.change or self.add) or self.overlap is not None
+
+
+def steps_for(task: TaskRow, verdict: Verdict | None, wants_vote: bool, spare_slots: int = 0) -> Steps:
+    kept = task.finals[0] if verdict and task.finals else None
+    remove = [final for final in task.finals if final is not kept]
+    change = (
+        verdict if kept and verdict and (kept["label"], kept["source"]) != (verdict.label, verdict.source) else None
+    )
+    add = None if kept else verdict
+    authors = task.authors + (verdict is not None)
+    # Label Studio works `is_labeled` out afresh whenever an annotation is written, and at no other time.
+    closed = authors >= task.overlap if remove or change or add else task.is_labeled
+    if wants_vote:
+        needed = max(task.authors, task.slots) + 1 + spare_slots
+        overlap = needed if closed or task.overlap < needed else None
+    else:
+        # With an overlap above its authors, the next edit would open the task again.
+        overlap = None if closed and task.overlap <= authors else authors
+    return Steps(task, remove, change, add, overlap, wants_vote)
+
+
+class Closer:
+    def __init__(self, context: Context, reader: Reader, order: Order) -> None:
+        self._context = context
+        self._reader = reader
+        self._mirror = reader.mirror
+        self._project = reader.project
+        self._order = order
+        self.refused: dict[int, str] = {}
+        """Why Label Studio refused a task's write, by task number. Such a task waits until this is cleared."""
+
+    def write(self, decision: Decision) -> bool:
+        """Write one slice of the differences. Tells whether there were any."""
+        mirror, deadline = self._mirror, time.monotonic() + SLICE_SECONDS
+        spare = self._spare_slots(decision)
+        if spare:
+            mirror.unchecked.update(decision.plan.queue.tolist())
+        numbers = mirror.unchecked - self.refused.keys()
+        due = [steps for number in numbers if (steps := self._steps(decision, number, spare))]
+        mirror.unchecked -= numbers - {steps.task.number for steps in due}
+        mirror.answered &= mirror.unchecked
+        if not due:
+            return False
+        due.sort(key=lambda steps: (steps.task.number not in mirror.answered, decision.rank[steps.task.number]))
+        labels = FinalLabels(self._project, self._context.accounts.own(), decision.question)
+        many = len(due) >= BULK_FROM
+        if many and not 0 < len(mirror.answered) < BULK_FROM and self._write_in_bulk(due, labels):
+            return True
+        self._order.outdated |= many and any(steps.stays_open for steps in due)
+        for steps in due:
+            try:
+                self._write_one(decision, steps, labels, place=not many or steps.task.number in mirror.answered)
+            except LabelStudioError as error:
+                if error.may_pass or error.status == 401:
+                    raise
+                self._reader.tasks([steps.task.id])
+                if error.status != 404:
+                    self.refused[steps.task.number] = str(error)
+            mirror.answered.discard(steps.task.number)
+            if time.monotonic() > deadline:
+                break
+        return True
+
+    def _steps(self, decision: Decision, number: int, spare_slots: int) -> Steps:
+        task, verdict = self._mirror.tasks[number], None
+        if task.label is not None and (task.reopened or not task.finished_before):
+            verdict = Verdict(
+                task.label, task.source, float(decision.plan.confidence[number]), int(decision.votes[number])
+            )
+        return steps_for(task, verdict, bool(decision.rank[number] != NOT_QUEUED), spare_slots)
+
+    def _spare_slots(self, decision: Decision) -> int:
+        """Whoever walks away holds a lock on one task for a day. Locks cannot be read, but a spare slot gets round them.
+
+        It is given only when work has stopped with few tasks left, since two people may then answer one task at once.
+        """
+        last_active = decision.snapshot.last_active
+        people = len(last_active)
+        stopped = people > 0 and decision.now - last_active.max() > self._context.config.idle_seconds
+        return people if stopped and len(decision.plan.queue) <= 2 * people else 0
+
+    def _write_one(self, decision: Decision, steps: Steps, labels: FinalLabels, place: bool) -> None:
+        task = steps.task
+        if task.edits:
+            for edit in task.edits:
+                labels.credit(edit["id"], edit["editor"])
+            return
+        if steps.stays_open and task.is_labeled and place:
+            self._order.place(decision, task.number)
+        for final in steps.remove:
+            labels.remove(final["id"])
+        if steps.change:
+            labels.change(task.finals[0]["id"], steps.change)
+        if steps.add:
+            labels.add(task.id, steps.add)
+        if steps.overlap is not None:
+            self._project.set_overlap(task.id, steps.overlap, is_labeled=not steps.stays_open)
+
+    def _write_in_bulk(self, due: list[Steps], labels: FinalLabels) -> bool:
+        adding = {steps.task.id: steps.add for steps in due if steps.add and not steps.task.edits}
+        # A bulk write does not reach a target storage.
+        if len(adding) >= BULK_FROM and not self._project.target_storages():
+            version = version_name("final", self._context.store.installation, secrets.randbits(32))
+            labels.add_many(dict(list(adding.items())[:BULK_SIZE]), version)
+            return True
+        removing = [steps.task for steps in due if steps.remove and steps.remove == steps.task.finals][:BULK_SIZE]
+        if len(removing) < BULK_FROM:
+            return False
+        # The bulk route takes all of an account's annotations on a task, so see that they are all still Quorum's.
+        self._reader.tasks([task.id for task in removing])
+        people = {annotator.id for annotator in self._mirror.annotators}
+        by_author = defaultdict(list)
+        for task in removing:
+            if task.finals and not (task.deleted or task.edits or task.finals[0]["author"] in people):
+                by_author[task.finals[0]["author"]].append(task.id)
+        for author, ids in by_author.items():
+            labels.remove_many(ids, author)
+            self._reader.tasks(ids)
+        return bool(by_author)

@@ -1,0 +1,59 @@
+"""From the mirror to a decision: features, model and plan, for one question and one set of settings."""
+
+from collections.abc import Callable
+
+from label_studio_quorum.core.decide import decide
+from label_studio_quorum.core.state import State
+from label_studio_quorum.features import choose_extractor
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.decision import Decision, until_work_resumes
+from label_studio_quorum.jobs.features import FeatureJob
+from label_studio_quorum.jobs.learning import Learner
+from label_studio_quorum.jobs.snapshots import Snapshots
+from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.settings import Settings, parse_extra_params
+from label_studio_quorum.store.mirror import Mirror
+
+
+def settings_for(question: Question, extra_params: object) -> Settings:
+    """What an admin typed, if it is valid and fits the question."""
+    settings = parse_extra_params(extra_params)
+    settings.check_against(question.labels)
+    choose_extractor(settings.features, question.kind)
+    return settings
+
+
+class Decider:
+    """`wake` is called from the background when new features or a new model are ready."""
+
+    def __init__(
+        self, context: Context, mirror: Mirror, question: Question, settings: Settings, wake: Callable[[], None]
+    ) -> None:
+        self.question = question
+        self.settings = settings
+        self._mirror = mirror
+        self._snapshots = Snapshots(mirror, question, settings)
+        self._learner = Learner(settings, wake)
+        self._state = State.model_validate_json(mirror.project.state)
+        extractor = choose_extractor(settings.features, question.kind)
+        self.features = FeatureJob(context, mirror, question, extractor, wake) if extractor else None
+
+    @property
+    def busy(self) -> bool:
+        return self._learner.busy or (self.features is not None and self.features.busy)
+
+    def decide(self, can_check: bool, now: float) -> Decision:
+        """The outcome goes into the mirror, which must be saved before any of it is written to Label Studio."""
+        snapshot = self._snapshots.take(self.features.collect() if self.features else None, can_check)
+        model = self._learner.model_for(snapshot)
+        plan, self._state = decide(snapshot, model, self._state, self.settings, now)
+        if not self.settings.dry_run:
+            plan = until_work_resumes(plan, snapshot)
+            # A dry run's audit draws are never put to anyone, so they are not kept.
+            self._mirror.project.state = self._state.model_dump_json()
+        self._snapshots.record(plan)
+        return Decision(self.question, self.settings, snapshot, model, self._state, plan, now)
+
+    def stop(self) -> None:
+        if self.features:
+            self.features.stop()

@@ -1,0 +1,64 @@
+"""A plan, together with all that it was made from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.plan import Plan
+from label_studio_quorum.core.snapshot import Purpose, Snapshot, Source
+from label_studio_quorum.core.state import State
+from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.settings import Settings
+
+NOT_QUEUED = -1
+
+
+@dataclass(frozen=True)
+class Decision:
+    question: Question
+    settings: Settings
+    snapshot: Snapshot
+    model: Model
+    state: State
+    plan: Plan
+    now: float
+
+    @cached_property
+    def rank(self) -> IntArray:
+        """Each task's place in the queue, or `NOT_QUEUED`. Shape (tasks,)."""
+        rank = np.full(len(self.plan.source), NOT_QUEUED)
+        rank[self.plan.queue] = np.arange(len(self.plan.queue))
+        return rank
+
+    @cached_property
+    def votes(self) -> IntArray:
+        """Votes on each task, without checks. Shape (tasks,)."""
+        votes = self.snapshot.votes
+        counted = np.isin(votes.purpose, (Purpose.ORDINARY, Purpose.AUDIT))
+        return np.bincount(votes.task[counted], minlength=len(self.plan.source))
+
+    @cached_property
+    def parked(self) -> int:
+        return int(((self.plan.source == Source.GUESS) & ~self.snapshot.tasks.deleted).sum()) - len(self.plan.queue)
+
+    def guesses(self, tasks: list[int]) -> list[tuple[str, float] | None]:
+        """The model's own label and score for each task. Unlike the plan's label, it gives away no vote on the task."""
+        opinions = self.model.opinion(np.array(tasks, dtype=np.int64))
+        if opinions is None:
+            return [None] * len(tasks)
+        return [
+            None if np.isnan(row).any() else (self.question.labels[row.argmax()], float(row.max())) for row in opinions
+        ]
+
+
+def until_work_resumes(plan: Plan, snapshot: Snapshot) -> Plan:
+    """Connecting closes nothing: half-answered tasks stay open until someone has worked on the connected project."""
+    if (snapshot.last_active >= snapshot.started).any():
+        return plan
+    tasks = snapshot.tasks
+    held = (plan.source != Source.GUESS) & (tasks.source == Source.GUESS) & ~tasks.finished_before & ~tasks.deleted
+    source = np.where(held, Source.GUESS, plan.source)
+    return replace(plan, source=source, queue=np.concatenate([plan.queue, np.flatnonzero(held)]))

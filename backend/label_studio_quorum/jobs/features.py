@@ -1,0 +1,185 @@
+"""A project's features: taken from the cache, or computed in the background, once for each clip."""
+
+import logging
+import os
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import FeatureArray
+from label_studio_quorum.core.snapshot import Features
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.features import Extractor, ExtractorUnavailable, MediaUnavailable, UnreadableMedia
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.media import MediaFetcher
+from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.features import cache_vector, cached_vectors, media_key
+from label_studio_quorum.store.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+# Waits before another try, doubled at each failure. Even a 404 can pass, when an admin adds the missing storage.
+PASSING_FAULT_SECONDS = 10.0
+LASTING_FAULT_SECONDS = 300.0
+LONGEST_RETRY_SECONDS = 6 * 3600.0
+
+# Shared by all projects, so that half the machine stays free for syncs and for a Label Studio beside them.
+_cores = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+
+
+class FeatureTable:
+    """The vectors of a mirror's tasks, as far as they are known."""
+
+    def __init__(self, store: Store, mirror: Mirror, question: Question, extractor: Extractor) -> None:
+        self._store = store
+        self._mirror = mirror
+        self._question = question
+        self._version = extractor.version
+        self._revision = -1
+        self._values: FeatureArray = np.zeros((0, 0), dtype=np.float32)
+        self._known = np.zeros(0, dtype=bool)
+        self._keys: list[str | None] = []
+        self.missing: dict[str, list[int]] = {}
+        """Task numbers by the key of their clip."""
+
+    def refresh(self) -> bool:
+        """Follow new, edited and deleted tasks. Tells whether there were any."""
+        if self._revision == self._mirror.task_revision:
+            return False
+        self._revision = self._mirror.task_revision
+        keys = [None if task.deleted else media_key(self._question.media(task.data)) for task in self._mirror.tasks]
+        added = len(keys) - len(self._keys)
+        unchanged = np.array([old == new for old, new in zip(self._keys, keys, strict=False)], dtype=bool)
+        self._known = np.pad(self._known & unchanged, (0, added))
+        self._values = np.pad(self._values, ((0, added), (0, 0)))
+        self._values[~self._known] = 0
+        self._keys, self.missing = keys, {}
+        for number in np.flatnonzero(~self._known).tolist():
+            if key := keys[number]:
+                self.missing.setdefault(key, []).append(number)
+        for key, vector in cached_vectors(self._store, self._version, self.missing):
+            self.fill(key, vector)
+        return True
+
+    def fill(self, key: str, vector: FeatureArray) -> None:
+        if not self._values.shape[1]:
+            self._values = np.zeros((len(self._keys), len(vector)), dtype=np.float32)
+        numbers = self.missing.pop(key, [])
+        self._values[numbers], self._known[numbers] = vector, True
+
+    def features(self) -> Features | None:
+        return Features(self._values, self._known.copy()) if self._known.any() else None
+
+
+@dataclass
+class Clip:
+    key: str
+    task_id: int
+    address: str
+    reason: str = ""
+    wait: float = 0.0
+    retry_at: float = 0.0
+
+
+class FeatureJob:
+    """Fills a `FeatureTable`. Only `_work` runs in the background; it calls `on_done` when it runs out of clips."""
+
+    def __init__(
+        self, context: Context, mirror: Mirror, question: Question, extractor: Extractor, on_done: Callable[[], None]
+    ) -> None:
+        self._context = context
+        self._mirror = mirror
+        self._question = question
+        self._extractor = extractor
+        self._on_done = on_done
+        self._table = FeatureTable(context.store, mirror, question, extractor)
+        self._clips: dict[str, Clip] = {}
+        self._waiting: deque[Clip] = deque()
+        self._finished: deque[tuple[str, FeatureArray]] = deque()
+        self._working = False
+        self._prepare_at = 0.0
+        self.unavailable: str | None = None
+        """Why the extractor cannot run."""
+
+    @property
+    def busy(self) -> bool:
+        return self._working or bool(self._finished)
+
+    def collect(self) -> Features | None:
+        """Take in what has been computed, and set the rest going."""
+        if self._table.refresh():
+            self._list_clips()
+        while self._finished:
+            key, vector = self._finished.popleft()
+            self._table.fill(key, vector)
+            self._clips.pop(key, None)
+        now = time.monotonic()
+        if not self.busy and now >= self._prepare_at:
+            self._waiting.clear()
+            self._waiting.extend(clip for clip in self._clips.values() if now >= clip.retry_at)
+            if self._waiting:
+                self._working = True
+                threading.Thread(target=self._work, name="features", daemon=True).start()
+        return self._table.features()
+
+    def failures(self) -> dict[int, str]:
+        """Why files could not be read, by task id."""
+        return {
+            self._mirror.tasks[number].id: clip.reason
+            for clip in self._clips.values()
+            if clip.reason
+            for number in self._table.missing[clip.key]
+        }
+
+    def stop(self) -> None:
+        self._waiting.clear()
+
+    def _list_clips(self) -> None:
+        tasks = [(key, self._mirror.tasks[numbers[0]]) for key, numbers in self._table.missing.items()]
+        # Answered tasks teach the model. Shuffling the rest lets a part of them stand for the whole.
+        random.Random(0).shuffle(tasks)
+        tasks.sort(key=lambda pair: not pair[1].authors)
+        self._clips = {
+            key: self._clips.get(key) or Clip(key, task.id, self._question.media(task.data)) for key, task in tasks
+        }
+
+    def _work(self) -> None:
+        config, client = self._context.config, self._context.client
+        try:
+            self._extractor.prepare()
+            self.unavailable = None
+            with closing(MediaFetcher(client.url, client.auth, config.media_hosts)) as fetcher:
+                while self._waiting:
+                    self._compute(self._waiting.popleft(), fetcher)
+        except Exception as error:
+            if not isinstance(error, ExtractorUnavailable):
+                log.exception("The feature extractor failed")
+            self.unavailable = str(error)
+            self._prepare_at = time.monotonic() + LASTING_FAULT_SECONDS
+        finally:
+            self._working = False
+            self._on_done()
+
+    def _compute(self, clip: Clip, fetcher: MediaFetcher) -> None:
+        try:
+            if not clip.address:
+                raise UnreadableMedia(f"its data has no text for {self._question.template}")
+            with fetcher.open(clip.address, clip.task_id) as file, _cores:
+                vector = self._extractor.extract(file)
+        except Exception as error:
+            # Whatever one file does to an extractor, it costs only its own features.
+            if not isinstance(error, QuorumError):
+                log.exception("The feature extractor failed on task %d", clip.task_id)
+            first = PASSING_FAULT_SECONDS if isinstance(error, MediaUnavailable) else LASTING_FAULT_SECONDS
+            clip.wait = min(max(first, 2 * clip.wait), LONGEST_RETRY_SECONDS)
+            clip.retry_at, clip.reason = time.monotonic() + clip.wait, str(error) or type(error).__name__
+        else:
+            cache_vector(self._context.store, self._extractor.version, clip.key, vector)
+            self._finished.append((clip.key, vector))

@@ -1,0 +1,126 @@
+"""Taking a project's queue over, and handing it back. Each can be killed at any point and run again."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.jobs.checks import remove_copies
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.label_studio.final_labels import FinalLabels
+from label_studio_quorum.label_studio.project import Backend, Details, Project
+from label_studio_quorum.label_studio.versions import role_of
+from label_studio_quorum.store.mirror import Mirror
+from label_studio_quorum.store.tables import TaskRow
+
+Progress = Callable[[int, int], None]
+
+# A Label Studio that has Redis rewrites overlaps in the background, a moment after a setting changes.
+REWRITE_SECONDS = 1.0
+
+
+def take_over(reader: Reader, details: Details, backend: Backend) -> None:
+    """Save the team's settings and each task's state. Nothing may be written to the project before this."""
+    mirror = reader.mirror
+    before = dict(details.settings)
+    # Adding a backend makes its title the version of a project that had none.
+    if before["model_version"] == backend.title or role_of(before["model_version"]):
+        before["model_version"] = ""
+    for task in mirror.task_with_id.values():
+        # What a dry run decided was never written.
+        if not task.finals:
+            task.source, task.label, task.audited = "guess", None, False
+    mirror.task_revision += 1
+    row = mirror.project
+    row.stage, row.settings_before, row.started = "running", before, reader.project.client.now()
+    mirror.save()
+
+
+def detach_project(context: Context, id: int, progress: Progress) -> None:
+    """Hand a project back from outside the server, which may be running or not."""
+    row = context.store.project(id)
+    if row.stage == "detached":
+        return
+    if Project(context.client, id).details().created_at != row.created_at:
+        raise QuorumError(f"project {id} at {context.client.url} is not the one that was connected; check the URL")
+    context.store.begin_detaching(row.key)
+    with context.store.writer_lock(id):
+        hand_back(context, row.key, progress)
+
+
+def hand_back(context: Context, key: int, progress: Progress = lambda done, total: None) -> None:
+    """Remove the backend and all but the final labels, and restore the team's settings. Needs the writer's lock."""
+    mirror = Mirror(context.store, key)
+    try:
+        row = mirror.project
+        row.stage = "detaching"
+        mirror.save()
+        project = Project(context.client, row.id)
+        project.remove_backend(project.models().backend_of(context.store.installation), row.secret)
+        if row.settings_before:
+            reader = Reader(project, mirror, context.accounts)
+            reader.changes()
+            reader.scan()
+            _clean_up(context, reader)
+            _restore_settings(project, mirror)
+            _restore_tasks(reader, progress)
+        row.stage, row.settings_before = "detached", {}
+        mirror.save()
+    finally:
+        mirror.close()
+
+
+def _clean_up(context: Context, reader: Reader) -> None:
+    remove_copies(reader, list(reader.mirror.copy_with_id.values()))
+    for check in reader.mirror.checks.values():
+        check.over = True
+    for task in reader.mirror.task_with_id.values():
+        for edit in task.edits:
+            FinalLabels(reader.project, context.accounts.own(), reader.intake.question).credit(
+                edit["id"], edit["editor"]
+            )
+    for version in filter(role_of, reader.project.models().versions):
+        reader.project.delete_version(version)
+
+
+def _restore_settings(project: Project, mirror: Mirror) -> None:
+    before: dict[str, Any] = dict(mirror.project.settings_before)
+    models = project.models()
+    if before["model_version"] not in (*models.versions, *(backend.title for backend in models.backends)):
+        before["model_version"] = ""
+    # Raising the maximum changes only the overlaps above 1, or all of them if there are none. Each task that ends up
+    # wrong costs a request, so reset them all first where that leaves fewer.
+    tasks = mirror.task_with_id.values()
+    if before["maximum_annotations"] > 1 and 2 * sum(bool(task.finals) for task in tasks) < len(tasks):
+        for maximum in (2, 1):
+            project.change({"maximum_annotations": maximum})
+    project.change(before)
+
+
+def _restore_tasks(reader: Reader, progress: Progress) -> None:
+    mirror, clean_scans = reader.mirror, 0
+    while clean_scans < 2:
+        time.sleep(REWRITE_SECONDS * clean_scans)
+        reader.scan()
+        mirror.save()
+        states = ((task, _as_handed_back(task, mirror)) for task in mirror.task_with_id.values())
+        wrong = [(task, state) for task, state in states if state != (task.overlap, task.is_labeled)]
+        for done, (task, (overlap, is_labeled)) in enumerate(wrong, start=1):
+            reader.project.set_overlap(task.id, overlap, is_labeled)
+            progress(done, len(wrong))
+        clean_scans = 0 if wrong else clean_scans + 1
+
+
+def _as_handed_back(task: TaskRow, mirror: Mirror) -> tuple[int, bool]:
+    """A task's `overlap` and `is_labeled`: closed if it is closed now, and otherwise under the team's own rule."""
+    before = mirror.project.settings_before
+    overlap = before["maximum_annotations"] if task.overlap_before is None else task.overlap_before
+    if task.finals:
+        return min(task.overlap, task.authors + 1), True
+    if task.finished_before:
+        return overlap, True
+    authors = task.authors
+    if before["skip_queue"] == "IGNORE_SKIPPED":
+        authors = len({vote.annotator for vote in mirror.votes[task.number] if vote.check is None})
+    return overlap, authors >= overlap

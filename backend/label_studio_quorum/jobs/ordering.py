@@ -1,0 +1,145 @@
+"""The queue's order, written as the scores of blank predictions for the first few tasks."""
+
+import secrets
+import time
+from typing import Any
+
+from label_studio_quorum.core.schedule import QUEUE_HEAD, ordering_is_due
+from label_studio_quorum.jobs.decision import NOT_QUEUED, Decision
+from label_studio_quorum.label_studio.project import Project
+from label_studio_quorum.label_studio.versions import role_of, version_name
+from label_studio_quorum.store.mirror import Mirror
+
+CHECK_SCORE = 0.0
+LAST_SCORE = 1.0
+# Rewriting the order slows every annotator's requests, so it takes at most this share of the time.
+BUSY_SHARE = 0.25
+
+
+class Order:
+    """What was written is not stored: after a restart the order is written afresh."""
+
+    def __init__(self, project: Project, mirror: Mirror, installation: str) -> None:
+        self._project = project
+        self._mirror = mirror
+        self._installation = installation
+        self._scores: dict[int, float] = {}
+        self._prefilled: set[int] = set()
+        self._votes = 0
+        self._rest_until = 0.0
+        self._in_force: str | None = None
+        self._retired: set[str] = set()
+        self.version: str | None = None
+        """The version that orders the queue, if it is known to be in force."""
+        self.outdated = False
+
+    def observe(self, in_force: str | None, versions: tuple[str, ...]) -> None:
+        """Take in the project's version and all that have predictions, newest first, as they were just read."""
+        if in_force != self.version or in_force not in versions:
+            self.version = None
+        newest_model = next((version for version in versions if role_of(version) == "model"), None)
+        self._in_force = in_force
+        self._retired = set(filter(role_of, versions)) - {in_force, newest_model}
+
+    def start_afresh(self) -> None:
+        """The settings or the question changed, and with them perhaps what a form starts with."""
+        self.version = None
+
+    def is_due(self, decision: Decision) -> bool:
+        queue, votes = decision.plan.queue, len(decision.snapshot.votes)
+        if not len(queue):
+            return False
+        if self.version is None:
+            return True
+        standing = self._standing(decision)
+        running_out = len(standing) < min(len(queue), QUEUE_HEAD // 2)
+        stale = self.outdated or ordering_is_due(votes - self._votes, votes)
+        return running_out or (stale and standing != queue[: max(len(standing), 1)].tolist())
+
+    def wait(self) -> float:
+        """Seconds until Label Studio has rested enough for another rewrite."""
+        return 0.0 if self.version is None else max(0.0, self._rest_until - time.monotonic())
+
+    def write(self, decision: Decision) -> None:
+        began = time.monotonic()
+        head = decision.plan.queue[:QUEUE_HEAD].tolist()
+        scores = {number: (rank + 1) / (len(head) + 1) for rank, number in enumerate(head)}
+        copies = [(id, check.task) for id, check in self._mirror.copy_with_id.items() if not check.over]
+        results = self._results(decision, [*head, *(task for _, task in copies)])
+        version = version_name("order", self._installation, secrets.randbits(32))
+        rows = [(self._mirror.tasks[number].id, number, score) for number, score in scores.items()]
+        rows += [(id, number, CHECK_SCORE) for id, number in copies]
+        self._project.import_predictions(
+            [{"task": id, "model_version": version, "score": score, "result": results[n]} for id, n, score in rows]
+        )
+        self._project.change({"model_version": version})
+        if self._in_force and role_of(self._in_force):
+            self._retired.add(self._in_force)
+        self.version, self._in_force, self.outdated, self._scores = version, version, False, scores
+        self._prefilled = {number for number in head if results[number]}
+        self._votes = len(decision.snapshot.votes)
+        self._rest_until = time.monotonic() + (time.monotonic() - began) * (1 / BUSY_SHARE - 1)
+
+    def delete_retired(self) -> bool:
+        """Delete one of Quorum's versions that is no longer in use. Tells whether there was one."""
+        if not self._retired:
+            return False
+        self._project.delete_version(self._retired.pop())
+        return True
+
+    def place(self, decision: Decision, number: int) -> None:
+        """Move a task that is about to reopen to its rank. Its old score would serve it next, whatever its worth."""
+        if self.version is None:
+            return
+        others = [self._scores[other] for other in self._standing(decision) if other != number]
+        rank = int(decision.rank[number])
+        low, high = [CHECK_SCORE, *others, LAST_SCORE][min(rank, len(others)) :][:2]
+        score = self._scores.get(number)
+        if (score is None and rank > len(others)) or (score is not None and low < score < high):
+            return
+        self._rescore(decision, number, (low + high) / 2)
+
+    def blank_audits(self, decision: Decision) -> None:
+        """An audit vote must be blind, also on a task that was pre-filled before it was drawn."""
+        for number in [number for number in self._prefilled if decision.plan.audited[number]]:
+            self._rescore(decision, number, self._scores[number])
+
+    def check_prediction(self, decision: Decision, number: int) -> dict[str, Any]:
+        """For the copy of a task: first in the queue, and pre-filled as any other task would be."""
+        return {
+            "model_version": self.version,
+            "score": CHECK_SCORE,
+            "result": self._results(decision, [number])[number],
+        }
+
+    def _standing(self, decision: Decision) -> list[int]:
+        """The scored tasks that are still in the queue, in the order that Label Studio serves them."""
+        return sorted((n for n in self._scores if decision.rank[n] != NOT_QUEUED), key=self._scores.__getitem__)
+
+    def _rescore(self, decision: Decision, number: int, score: float) -> None:
+        if self.version is not None:
+            result = self._results(decision, [number])[number]
+            self._project.set_prediction(self._mirror.tasks[number].id, self.version, score, result)
+            self._scores[number] = score
+            (self._prefilled.add if result else self._prefilled.discard)(number)
+
+    def _results(self, decision: Decision, numbers: list[int]) -> dict[int, list[dict[str, Any]]]:
+        """What each task's form starts with."""
+        results: dict[int, list[dict[str, Any]]] = {number: [] for number in numbers}
+        if not decision.settings.show_predictions:
+            return results
+        shown = [number for number in results if not decision.plan.audited[number]]
+        predictions = self._project.tasks.predictions([self._mirror.tasks[number].id for number in shown])
+        for number, guess in zip(shown, decision.guesses(shown), strict=True):
+            label = self._prelabel(decision, predictions.get(self._mirror.tasks[number].id, [])) or (guess and guess[0])
+            if label:
+                results[number] = [decision.question.item(label)]
+        return results
+
+    def _prelabel(self, decision: Decision, predictions: list[dict[str, Any]]) -> str | None:
+        """The team's own: from the version that they were showing, or else their newest."""
+        showing = self._mirror.project.settings_before.get("model_version")
+        theirs = [row for row in predictions if role_of(row["model_version"]) is None]
+        theirs.sort(key=lambda row: (row["model_version"] == showing, row["id"]), reverse=True)
+        labels = (decision.question.label_in(row["result"]) for row in theirs)
+        return next((label for label in labels if label in decision.question.labels), None)

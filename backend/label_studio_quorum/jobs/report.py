@@ -1,0 +1,78 @@
+"""The figures that `quorum status` shows. Each sync stores them, so that reading them costs nothing."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from label_studio_quorum.core.audit import audit_report
+from label_studio_quorum.core.snapshot import Purpose, Source
+from label_studio_quorum.core.trust import trust_report
+from label_studio_quorum.jobs.decision import Decision
+from label_studio_quorum.jobs.features import FeatureJob
+from label_studio_quorum.store.mirror import Mirror
+
+FAILURES_LISTED = 100
+
+
+def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None) -> dict[str, Any]:
+    snapshot, plan, settings = decision.snapshot, decision.plan, decision.settings
+    present = ~snapshot.tasks.deleted
+    sources = np.bincount(plan.source[present], minlength=len(Source))
+    purposes = np.bincount(snapshot.votes.purpose, minlength=len(Purpose))
+    annotators = [
+        {"email": annotator.email, "trust": trust.pop("score"), **trust}
+        for annotator, trust in zip(
+            mirror.annotators, map(asdict, trust_report(snapshot, decision.model, settings)), strict=False
+        )
+    ]
+    return {
+        "tasks": int(present.sum()),
+        "open": len(plan.queue),
+        "parked": decision.parked,
+        "finished_before": int((snapshot.tasks.finished_before & present).sum()),
+        "sources": {source.name.lower(): int(sources[source]) for source in Source},
+        "votes": len(snapshot.votes),
+        "votes_by_purpose": {purpose.name.lower(): int(purposes[purpose]) for purpose in Purpose},
+        "savings": _savings(decision),
+        "audit": asdict(audit_report(snapshot, decision.model, decision.state, settings)),
+        "features": _features(decision, features),
+        "annotators": annotators,
+        "checks_in_label_studio": len(mirror.copy_with_id),
+    }
+
+
+def _savings(decision: Decision) -> dict[str, int]:
+    """What the tasks that Quorum closed have cost, with all checks, beside asking `max_votes` people for each."""
+    tasks, votes = decision.snapshot.tasks, decision.snapshot.votes
+    closed = (decision.plan.source != Source.GUESS) & ~tasks.deleted & ~tasks.finished_before
+    checks = len(votes) - int(decision.votes.sum())
+    # No fixed overlap could ask more people than there are.
+    overlap = min(decision.settings.max_votes, len(np.unique(votes.annotator)))
+    return {
+        "closed": int(closed.sum()),
+        "votes": int(decision.votes[closed].sum()) + checks,
+        "fixed_overlap": overlap,
+        "votes_at_fixed_overlap": int(closed.sum()) * overlap,
+    }
+
+
+def _features(decision: Decision, job: FeatureJob | None) -> dict[str, Any]:
+    features, failures = decision.snapshot.features, job.failures() if job else {}
+    return {
+        "done": int(features.known.sum()) if features else 0,
+        "failed": len(failures),
+        "total": int((~decision.snapshot.tasks.deleted).sum()) if job else 0,
+        "unreadable": [{"task": id, "reason": failures[id]} for id in sorted(failures)[:FAILURES_LISTED]],
+    }
+
+
+def feature_fault(job: FeatureJob | None) -> str | None:
+    if job is None:
+        return None
+    if job.unavailable:
+        return f"The project runs without the model: {job.unavailable}"
+    if failures := job.failures():
+        first = min(failures)
+        return f"Unreadable files: {len(failures):,}; they still go to people. Task {first}: {failures[first]}"
+    return None

@@ -1,0 +1,228 @@
+"""One project's sync: read what changed, decide, store the decision, and write the differences."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.jobs.checks import Checks
+from label_studio_quorum.jobs.closing import BULK_FROM, Closer
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.deciding import Decider, settings_for
+from label_studio_quorum.jobs.decision import Decision
+from label_studio_quorum.jobs.handover import take_over
+from label_studio_quorum.jobs.ordering import Order
+from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.jobs.report import feature_fault, figures
+from label_studio_quorum.label_studio.client import LabelStudioError
+from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Backend, Details, Models, Project
+from label_studio_quorum.label_studio.versions import role_of
+from label_studio_quorum.settings import Settings
+from label_studio_quorum.store.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+# Events are only hints, so every so many polls the project is looked over as if one had come.
+POLLS_A_SURVEY = 12
+LATE_COMMIT_SECONDS = 120
+
+
+class NotServed(QuorumError):
+    """The project is gone, or another Quorum has it. Nothing may be written to it."""
+
+
+class BackendRemoved(Exception):
+    """Label Studio no longer lists any Quorum for the project."""
+
+
+class Sync:
+    """`wake` asks for another run, and may be called from any thread."""
+
+    def __init__(self, context: Context, key: int, wake: Callable[[], None]) -> None:
+        self.mirror = Mirror(context.store, key)
+        self.decision: Decision | None = None
+        self._context = context
+        self._wake = wake
+        self._project = Project(context.client, self.mirror.project.id)
+        self._order = Order(self._project, self.mirror, context.store.installation)
+        self._reader = Reader(self._project, self.mirror, context.accounts)
+        self._closer = Closer(context, self._reader, self._order)
+        self._checks = Checks(self._reader, self._order, context.config.idle_seconds)
+        self._decider: Decider | None = None
+        self._details: Details | None = None
+        self._listed: Backend | None = None
+        self._polled_at = self._surveyed_at = float("-inf")
+        self._faults: dict[str, str | None] = {}
+
+    def run(self, project_changed: bool) -> float:
+        """Returns the seconds until the next run is wanted, if no event comes first."""
+        began, poll = time.time(), self._context.config.poll_seconds
+        now = time.monotonic()
+        survey = now - self._surveyed_at >= POLLS_A_SURVEY * poll
+        # If this run fails, nothing is known of the project, and the next one looks again.
+        details, decider, self._details = self._details, self._decider, None
+        if project_changed or survey or details is None or decider is None or self._poll_finds_change(now):
+            details, decider = self._look(survey)
+        else:
+            self._reader.changes()
+        decision = self._decide(decider)
+        wrote = self._act(decision, details)
+        order_due = not decider.settings.dry_run and self._order.is_due(decision)
+        self._faults["sync"] = None
+        self._faults["features"] = feature_fault(decider.features)
+        self._report(
+            **figures(decision, self.mirror, decider.features),
+            synced_at=began,
+            caught_up=not (wrote or order_due or decider.busy),
+        )
+        return 0.0 if wrote else min(poll, self._order.wait()) if order_due else poll
+
+    def fail(self, reason: str) -> None:
+        self._faults["sync"] = reason
+        self._report(caught_up=False)
+
+    def close(self) -> None:
+        if self._decider:
+            self._decider.stop()
+        self.mirror.close()
+
+    def _poll_finds_change(self, now: float) -> bool:
+        return now - self._polled_at >= self._context.config.poll_seconds and self._backend()[0] != self._listed
+
+    def _backend(self) -> tuple[Backend, Models]:
+        try:
+            models = self._project.models()
+        except LabelStudioError as error:
+            if error.status != 404:
+                raise
+            raise NotServed("Label Studio no longer has this project") from None
+        self._polled_at = time.monotonic()
+        # The oldest keeps the project, so that two installations never fight over it.
+        backends = sorted((backend for backend in models.backends if backend.installation), key=lambda one: one.id)
+        if backends and backends[0].installation != self._context.store.installation:
+            raise NotServed(
+                f"Another Quorum serves this project, as the model {backends[0].title!r}; this one stands back"
+            )
+        if not backends:
+            self._read_details()
+            raise BackendRemoved
+        return backends[0], models
+
+    def _read_details(self) -> Details:
+        details = self._project.details()
+        if details.created_at != self.mirror.project.created_at:
+            raise NotServed("Label Studio now has another project under this id")
+        return details
+
+    def _look(self, survey: bool) -> tuple[Details, Decider]:
+        """Read the project itself as well as its tasks."""
+        row, (backend, models) = self.mirror.project, self._backend()
+        details = self._read_details()
+        row.title = details.title
+        decider = self._adopt(backend, details.label_config)
+        self._order.observe(details.settings["model_version"], models.versions)
+        self._reader.changes()
+        if not self._reader.matches(details):
+            # A vote between the two reads explains most mismatches, and a scan is slow.
+            details = self._read_details()
+            if not self._reader.changes() and not self._reader.matches(details):
+                self._reader.scan()
+        if row.stage == "watching" and not decider.settings.dry_run:
+            self._context.accounts.own()
+            take_over(self._reader, details, backend)
+        if survey or backend != self._listed:
+            self._survey(backend, decider.settings)
+        self._listed = backend
+        return details, decider
+
+    def _survey(self, backend: Backend, settings: Settings) -> None:
+        span = POLLS_A_SURVEY * self._context.config.poll_seconds + LATE_COMMIT_SECONDS
+        self._reader.late_changes(self._context.client.now() - span)
+        self._closer.refused.clear()
+        if not settings.dry_run:
+            self._checks.look_at_storages()
+            self._faults["webhook"] = self._project.secure_webhook(backend, self.mirror.project.secret)
+        self._surveyed_at = time.monotonic()
+
+    def _adopt(self, backend: Backend, label_config: str) -> Decider:
+        """Follow the label config and the settings. Settings that are not valid leave the old ones in force."""
+        row, question = self.mirror.project, parse_question(label_config)
+        try:
+            settings, self._faults["settings"] = settings_for(question, backend.extra_params), None
+        except QuorumError as error:
+            if not row.label_config:
+                raise
+            settings, self._faults["settings"] = (
+                Settings(**row.settings),
+                f"The earlier settings stay in force: {error}",
+            )
+        if row.label_config and parse_question(row.label_config).name != question.name:
+            row.read_at = None
+        row.label_config, row.settings = label_config, settings.model_dump(mode="json", exclude_defaults=True)
+        if self._decider is None or (self._decider.question, self._decider.settings) != (question, settings):
+            if self._decider:
+                self._decider.stop()
+            self._decider = Decider(self._context, self.mirror, question, settings, self._wake)
+            self._order.start_afresh()
+        return self._decider
+
+    def _decide(self, decider: Decider) -> Decision:
+        live = not decider.settings.dry_run
+        decision = decider.decide(live and self._checks.storage_fault is None, self._context.client.now())
+        if self.decision is not None:
+            then, now = self.decision.model.basis, decision.model.basis
+            self._order.outdated |= (then.known, len(self.decision.rank)) != (now.known, len(decision.rank))
+        if live:
+            self._checks.record(decision)
+        self.mirror.save()
+        self.decision = decision
+        return decision
+
+    def _act(self, decision: Decision, details: Details) -> bool:
+        """Tells whether anything was written, in which case the next run reads it back."""
+        if decision.settings.dry_run:
+            self._details = details
+            return False
+        if self._set_queue_settings(decision, details):
+            return True
+        wrote = self._closer.write(decision)
+        self._order.blank_audits(decision)
+        if self._order.is_due(decision) and not self._order.wait():
+            self._order.write(decision)
+            details, wrote = replace(details, settings={**details.settings, "model_version": self._order.version}), True
+        wrote |= self._checks.write(decision)
+        wrote |= self._order.delete_retired()
+        self._faults["checks"] = (
+            (self._checks.storage_fault or self._checks.refusal) if decision.settings.check_rate else None
+        )
+        self._faults["tasks"] = next(iter(self._closer.refused.values()), None)
+        self._details = details
+        return wrote
+
+    def _set_queue_settings(self, decision: Decision, details: Details) -> bool:
+        wanted = dict(QUEUE_SETTINGS)
+        # This parks every task in one request, and any that are imported later.
+        if decision.parked >= BULK_FROM and not len(decision.plan.queue):
+            wanted["maximum_annotations"] = 0
+        # Any other version would pre-fill the form.
+        if details.settings["model_version"] and role_of(details.settings["model_version"]) != "order":
+            wanted["model_version"] = ""
+        changes = {key: value for key, value in wanted.items() if details.settings.get(key, value) != value}
+        if changes:
+            log.info("Project %d: setting %s", self._project.id, changes)
+            self._project.change(changes)
+        if changes.keys() & {"maximum_annotations", "overlap_cohort_percentage", "skip_queue"}:
+            self._reader.scan()
+        return bool(changes)
+
+    def _report(self, **values: Any) -> None:
+        row = self.mirror.project
+        faults = [fault for fault in self._faults.values() if fault]
+        for fault in faults:
+            if fault not in row.report.get("faults", ()):
+                log.warning("Project %d: %s", row.id, fault)
+        row.report = {**row.report, **values, "faults": faults}
+        self.mirror.save()

@@ -1,0 +1,34 @@
+"""Adding the backend to a project, as the form under Settings > Model does."""
+
+import json
+from typing import Any
+
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.label_studio.client import LabelStudioError
+from label_studio_quorum.label_studio.project import Project
+from label_studio_quorum.settings import parse_extra_params, settings_from
+
+
+def connect_backend(project: Project, url: str, values: dict[str, Any], basic_auth: tuple[str, str] | None) -> None:
+    """Add the backend at `url`, or edit it if it is there. `values` are laid over the settings that it has."""
+    try:
+        listed = next((backend for backend in project.models().backends if backend.url.rstrip("/") == url), None)
+        kept = parse_extra_params(listed.extra_params).model_dump(mode="json", exclude_unset=True) if listed else {}
+        settings = settings_from({**kept, **values}).model_dump(mode="json", exclude_unset=True)
+        # As text, because the form shows a stored object as "[object Object]".
+        body = {"project": project.id, "url": url, "extra_params": json.dumps(settings) if settings else ""}
+        if basic_auth:
+            body |= {"auth_method": "BASIC_AUTH", "basic_auth_user": basic_auth[0], "basic_auth_pass": basic_auth[1]}
+        if listed:
+            project.client.patch(f"/api/ml/{listed.id}", body)
+        else:
+            project.client.post("/api/ml/", {**body, "title": "Quorum"})
+    except LabelStudioError as error:
+        if error.status == 404:
+            raise QuorumError(f"Label Studio has no project {project.id}; use the number in its address") from None
+        if error.status == 403:
+            raise QuorumError(
+                f"Label Studio refuses to call {url}, which is a local or private address; start it with "
+                "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false"
+            ) from None
+        raise

@@ -1,0 +1,180 @@
+"""A project in Label Studio: its settings, backends, webhooks, storages and predictions."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
+from label_studio_quorum.label_studio.tasks import TaskReader, selection
+from label_studio_quorum.label_studio.versions import installation_of, role_of
+
+SECRET_HEADER = "X-Quorum-Secret"
+
+# With these, the lowest score is served first, and each task's own overlap says whether it wants another vote.
+QUEUE_SETTINGS: dict[str, Any] = {
+    "sampling": "Uncertainty sampling",
+    "maximum_annotations": 1,
+    "overlap_cohort_percentage": 100,
+    "skip_queue": "REQUEUE_FOR_OTHERS",
+    "show_collab_predictions": True,
+    "show_overlap_first": False,
+    "annotator_evaluation_enabled": False,
+    "evaluate_predictions_automatically": False,
+    "min_annotations_to_start_training": 0,
+}
+
+
+@dataclass(frozen=True)
+class Backend:
+    id: int
+    url: str
+    title: str
+    extra_params: object
+    installation: str | None
+    """Which Quorum last answered Label Studio at this URL. Only a reply to Label Studio's own /setup can set it."""
+
+
+@dataclass(frozen=True)
+class Models:
+    backends: tuple[Backend, ...]
+    versions: tuple[str, ...]
+    """Those that have predictions, newest first."""
+
+    def backend_of(self, installation: str) -> Backend | None:
+        return next((backend for backend in self.backends if backend.installation == installation), None)
+
+
+@dataclass(frozen=True)
+class Details:
+    title: str
+    created_at: str
+    label_config: str
+    settings: dict[str, Any]
+    """`model_version`, and the keys of `QUEUE_SETTINGS` that this server has."""
+    tasks: int
+    finished: int
+
+
+class Project:
+    def __init__(self, client: LabelStudio, id: int) -> None:
+        self.client = client
+        self.id = id
+        self.tasks = TaskReader(client, id)
+        self._path = f"/api/projects/{id}/"
+
+    def details(self) -> Details:
+        row = self.client.get(self._path)
+        settings = {key: row[key] for key in ("model_version", *QUEUE_SETTINGS) if key in row}
+        return Details(
+            row["title"],
+            row["created_at"],
+            row["label_config"],
+            settings,
+            row["task_number"],
+            row["finished_task_number"],
+        )
+
+    def models(self) -> Models:
+        # Unlike /api/ml/, this route neither calls the backend nor saves its row over an admin's change.
+        reply = self.client.get(f"{self._path}model-versions/", extended="true", include_live_models="true")
+        backends = tuple(
+            Backend(row["id"], row["url"], row["title"], row["extra_params"], installation_of(row["model_version"]))
+            for row in reply["live"] or ()
+        )
+        return Models(backends, tuple(row["model_version"] for row in reply["static"]))
+
+    def ask_backends_again(self, backends: Iterable[Backend]) -> None:
+        """Reading a backend makes Label Studio call its /setup, and store the version that it answers with."""
+        for backend in backends:
+            self.client.get(f"/api/ml/{backend.id}")
+
+    def target_storages(self) -> list[dict[str, Any]]:
+        return list(self.client.get("/api/storages/export", project=self.id))
+
+    def change(self, settings: dict[str, Any]) -> None:
+        self.client.patch(self._path, settings)
+
+    def set_overlap(self, task: int, overlap: int, is_labeled: bool) -> None:
+        # Label Studio stores each as it is sent, and works out neither from the other.
+        self.client.patch(f"/api/tasks/{task}/", {"overlap": overlap, "is_labeled": is_labeled})
+
+    def import_task(self, task: dict[str, Any]) -> None:
+        """Add a task together with its annotations and predictions, in one transaction."""
+        self.client.post(f"{self._path}import", [task])
+
+    def delete_copies(self, ids: Collection[int]) -> None:
+        # Unlike deleting them one by one, the action corrects the project's label counts.
+        self.client.post("/api/dm/actions", selection(ids), id="delete_tasks", project=self.id)
+
+    def import_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
+        created = self.client.post(f"{self._path}import/predictions", predictions)["created"]
+        if created != len(predictions):
+            raise LabelStudioError(f"Label Studio kept only {created} of {len(predictions)} predictions", 400)
+
+    def set_prediction(self, task: int, version: str, score: float, result: list[dict[str, Any]]) -> None:
+        body = {"task": task, "model_version": version, "score": score, "result": result}
+        existing = [row for row in self.client.get("/api/predictions/", task=task) if row["model_version"] == version]
+        if existing:
+            self.client.patch(f"/api/predictions/{existing[0]['id']}/", body)
+        else:
+            self.client.post("/api/predictions/", body)
+
+    def delete_version(self, version: str) -> None:
+        if role_of(version) is None:
+            raise ValueError(f"{version!r} is not one of Quorum's versions")
+        self.client.delete(f"{self._path}model-versions/", {"model_version": version})
+
+    def secure_webhook(self, backend: Backend, secret: str) -> str | None:
+        """See that events reach the backend with the secret, through one webhook. Returns the fault if they cannot."""
+        wanted: dict[str, Any] = {
+            "url": _webhook_url(backend),
+            "is_active": True,
+            "send_for_all_actions": True,
+            # The secret names the project, and Quorum reads the rest itself. This spares each submit the serialising.
+            "send_payload": False,
+        }
+        first, *extra = self._webhooks(backend, secret) or [{"headers": {}}]
+        wanted["headers"] = {**first["headers"], SECRET_HEADER: secret}
+        try:
+            if "id" not in first:
+                self.client.post("/api/webhooks/", {**wanted, "project": self.id})
+            elif any(first[key] != value for key, value in wanted.items()):
+                self.client.patch(f"/api/webhooks/{first['id']}/", wanted)
+        except LabelStudioError as error:
+            if error.may_pass:
+                raise
+            return (
+                "Label Studio refuses the webhook, so votes are seen only at each poll. Give the backend's URL an IP "
+                "address or a host name with a dot, and start Label Studio with SSRF_PROTECTION_ENABLED=false"
+            )
+        for webhook in extra:
+            self.client.delete(f"/api/webhooks/{webhook['id']}/")
+        return None
+
+    def remove_backend(self, backend: Backend | None, secret: str) -> None:
+        """Label Studio keeps a webhook when its backend is removed, so that goes too."""
+        for webhook in self._webhooks(backend, secret):
+            self.client.delete(f"/api/webhooks/{webhook['id']}/")
+        if backend:
+            self.client.delete(f"/api/ml/{backend.id}")
+
+    def _webhooks(self, backend: Backend | None, secret: str) -> list[dict[str, Any]]:
+        return [
+            webhook
+            for webhook in self.client.get("/api/webhooks/", project=self.id)
+            if webhook["headers"].get(SECRET_HEADER) == secret or (backend and webhook["url"] == _webhook_url(backend))
+        ]
+
+
+def project_ids(client: LabelStudio) -> list[int]:
+    ids: list[int] = []
+    for page in range(1, 10_000):
+        reply = client.get("/api/projects/", include="id", page=page, page_size=100)
+        ids += [row["id"] for row in reply["results"]]
+        if not reply["next"]:
+            break
+    return ids
+
+
+def _webhook_url(backend: Backend) -> str:
+    return f"{backend.url.rstrip('/')}/webhook"

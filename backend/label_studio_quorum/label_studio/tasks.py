@@ -1,0 +1,134 @@
+"""Reading a project's tasks. Only the list route is used, because reading one task makes Label Studio call /predict."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from label_studio_quorum.label_studio.client import LabelStudio
+
+PAGE_SIZE = 1000
+# Ids travel in the query string, which proxies cut off at 4 to 8 kB.
+IDS_A_REQUEST = 200
+
+_STAMP_FIELDS = "id,created_at,updated_at,overlap,is_labeled"
+# One flat list, which Label Studio applies to the annotations inside a task as well.
+_ALL_FIELDS = (
+    f"{_STAMP_FIELDS},data,meta,annotations,result,completed_by,updated_by,was_cancelled,ground_truth,lead_time"
+)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    id: int
+    author: int
+    """0 if the account was deleted."""
+    editor: int | None
+    result: Any
+    skipped: bool
+    ground_truth: bool
+    lead_time: float | None
+    time: float
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Enough of a task to tell whether it has changed."""
+
+    id: int
+    created_at: str
+    """SQLite gives a deleted task's id to the next import, so a task is known by this too."""
+    updated_at: str
+    overlap: int
+    is_labeled: bool
+
+
+@dataclass(frozen=True)
+class RemoteTask:
+    stamp: Stamp
+    data: dict[str, Any]
+    meta: Any
+    annotations: tuple[Annotation, ...]
+
+
+def selection(ids: Collection[int]) -> dict[str, Any]:
+    """The part of a request that names its tasks. Label Studio reads an empty list as every task in the project."""
+    if not ids:
+        raise ValueError("a selection needs at least one task")
+    return {"selectedItems": {"all": False, "included": list(ids)}}
+
+
+def parse_annotation(row: dict[str, Any]) -> Annotation:
+    return Annotation(
+        id=row["id"],
+        author=row["completed_by"] or 0,
+        editor=row["updated_by"],
+        result=row["result"],
+        skipped=row["was_cancelled"],
+        ground_truth=row["ground_truth"],
+        lead_time=row["lead_time"],
+        time=datetime.fromisoformat(row["updated_at"]).timestamp(),
+    )
+
+
+class TaskReader:
+    def __init__(self, client: LabelStudio, project: int) -> None:
+        self._client = client
+        self._project = project
+
+    def changed(self, since: float | None) -> Iterator[RemoteTask]:
+        """The tasks that were created, answered or edited after `since`; all of them for None."""
+        return map(_task, self._rows(_after(since), fields="all", include=_ALL_FIELDS))
+
+    def stamps(self, since: float | None) -> list[Stamp]:
+        """The same tasks as `changed`, for a quarter of the cost."""
+        return [_stamp(row) for row in self._rows(_after(since), include=_STAMP_FIELDS)]
+
+    def by_id(self, ids: Collection[int]) -> Iterator[RemoteTask]:
+        """Those of the tasks that still exist."""
+        return map(_task, self._rows_by_id(ids, _ALL_FIELDS))
+
+    def predictions(self, ids: Collection[int]) -> dict[int, list[dict[str, Any]]]:
+        return {row["id"]: row["predictions"] for row in self._rows_by_id(ids, "id,predictions")}
+
+    def _rows_by_id(self, ids: Collection[int], include: str) -> Iterator[dict[str, Any]]:
+        ordered = sorted(ids)
+        for start in range(0, len(ordered), IDS_A_REQUEST):
+            yield from self._rows([], selection(ordered[start : start + IDS_A_REQUEST]), fields="all", include=include)
+
+    def _rows(
+        self, filters: list[dict[str, Any]], selected: dict[str, Any] | None = None, **params: str
+    ) -> Iterator[dict[str, Any]]:
+        # Pages follow on by id, since page numbers would skip a task whenever an earlier one is deleted meanwhile.
+        last_id = 0
+        while True:
+            items = [*filters, _greater("id", "Number", last_id)]
+            query = json.dumps(
+                {"filters": {"conjunction": "and", "items": items}, **(selected or {})}, separators=(",", ":")
+            )
+            page = self._client.get(
+                "/api/tasks/", project=self._project, page_size=PAGE_SIZE, resolve_uri="false", query=query, **params
+            )
+            yield from page["tasks"]
+            if not page["tasks"] or len(page["tasks"]) >= page["total"]:
+                return
+            last_id = page["tasks"][-1]["id"]
+
+
+def _after(since: float | None) -> list[dict[str, Any]]:
+    if since is None:
+        return []
+    return [_greater("updated_at", "Datetime", datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"))]
+
+
+def _greater(column: str, kind: str, value: object) -> dict[str, Any]:
+    return {"filter": f"filter:tasks:{column}", "operator": "greater", "type": kind, "value": value}
+
+
+def _stamp(row: dict[str, Any]) -> Stamp:
+    return Stamp(row["id"], row["created_at"], row["updated_at"], row["overlap"], row["is_labeled"])
+
+
+def _task(row: dict[str, Any]) -> RemoteTask:
+    return RemoteTask(_stamp(row), row["data"], row["meta"], tuple(map(parse_annotation, row["annotations"])))

@@ -1,0 +1,50 @@
+"""Running the backend as a process."""
+
+import logging
+import os
+import signal
+import sys
+
+import waitress
+from filelock import Timeout
+from threadpoolctl import threadpool_limits
+
+from label_studio_quorum.config import Config
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.jobs.context import open_context
+from label_studio_quorum.label_studio.client import LabelStudioError
+from label_studio_quorum.server.app import MAX_REQUEST_BYTES, create_app
+from label_studio_quorum.service import Service
+
+log = logging.getLogger(__name__)
+
+
+def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | None) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("label_studio_quorum").setLevel(logging.INFO)
+    # Half the machine stays free for requests, and for a Label Studio beside them.
+    threadpool_limits(max(1, (os.cpu_count() or 1) // 2))
+    context = open_context(config)
+    try:
+        only_server = context.store.lock("server").acquire(blocking=False)
+    except Timeout:
+        raise QuorumError(f"another `quorum serve` uses {config.data_dir}; stop it or set QUORUM_DATA_DIR") from None
+    try:
+        context.client.get("/api/current-user/whoami")
+    except LabelStudioError as error:
+        # Label Studio may just be slower to start, but a wrong token or address will not pass.
+        if not error.may_pass:
+            raise
+    service = Service(context)
+    try:
+        server = waitress.create_server(
+            create_app(service, basic_auth), host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES
+        )
+    except (OSError, ValueError) as error:
+        raise QuorumError(f"cannot listen on {host}:{port} ({error}); choose another --host or --port") from None
+    # A sync can be stopped at any point, so there is nothing to wait for.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with only_server:
+        service.start()
+        log.info("Quorum listens on http://%s:%d. Add this URL in a project's Settings > Model.", host, port)
+        server.run()

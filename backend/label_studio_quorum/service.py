@@ -1,0 +1,88 @@
+"""What Label Studio can ask of Quorum. Every method answers from memory: the work happens in the jobs."""
+
+import hmac
+from typing import Any
+
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.deciding import settings_for
+from label_studio_quorum.jobs.decision import Decision
+from label_studio_quorum.jobs.enrolment import Enrolment
+from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.label_studio.versions import version_name
+from label_studio_quorum.store.mirror import Mirror
+
+# Anyone can send a hint, so hints start at most one sync in this time.
+HINT_SECONDS = 0.5
+
+
+class Service:
+    def __init__(self, context: Context) -> None:
+        self._installation = context.store.installation
+        self._enrolment = Enrolment(context)
+
+    def start(self) -> None:
+        self._enrolment.resume()
+        self._enrolment.start()
+
+    def setup(self, project: int, label_config: str, extra_params: object) -> str:
+        """Check a connection, and return the version of the model. Raises with the reason if it must be refused.
+
+        Nothing in the request is kept. Label Studio replays old values here, so the sync reads the stored ones.
+        """
+        settings_for(parse_question(label_config), extra_params)
+        if self._enrolment.fault:
+            raise QuorumError(self._enrolment.fault)
+        self.hint(project)
+        return self._version(self._latest(project))
+
+    def hint(self, project: int) -> None:
+        """Someone unproven says that the project has changed."""
+        self._enrolment.suggest(project)
+        for worker in self._enrolment.workers_for(project):
+            worker.wake(project_changed=True, after=HINT_SECONDS)
+
+    def fit(self, event: str, secret: str) -> bool:
+        """Start a sync of the project whose webhook has this secret. Tells whether there is one."""
+        for worker in self._enrolment.workers.values():
+            if hmac.compare_digest(worker.project.secret.encode(), secret.encode()):
+                worker.wake(project_changed=not event.startswith("ANNOTATION"))
+                return True
+        return False
+
+    def predict(self, project: int, tasks: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+        """The model's label and score for each task, or nothing where it has none."""
+        latest = self._latest(project)
+        results: list[list[dict[str, Any]]] = [[] for _ in tasks]
+        if latest is None or latest[1].settings.dry_run:
+            return results
+        mirror, decision = latest
+        known = {at: number for at, task in enumerate(tasks) if (number := _number(task, mirror, decision)) is not None}
+        for at, guess in zip(known, decision.guesses(list(known.values())), strict=True):
+            if guess:
+                result = [decision.question.item(guess[0])]
+                results[at] = [{"result": result, "score": guess[1], "model_version": self._version(latest)}]
+        return results
+
+    def _latest(self, project: int) -> tuple[Mirror, Decision] | None:
+        for worker in self._enrolment.workers_for(project):
+            if worker.serving and (sync := worker.sync) and sync.decision:
+                return sync.mirror, sync.decision
+        return None
+
+    def _version(self, latest: tuple[Mirror, Decision] | None) -> str:
+        # Label Studio asks again only for tasks that lack this version, so it changes as the model learns.
+        return version_name("model", self._installation, latest[1].model.basis.votes if latest else 0)
+
+
+def _number(task: dict[str, Any], mirror: Mirror, decision: Decision) -> int | None:
+    """The task's number, only for a caller who already has its data: an id alone would give the labels away."""
+    id = task.get("id")
+    if not isinstance(id, int):
+        return None
+    copy = mirror.copy_with_id.get(id)
+    row = mirror.tasks[copy.task] if copy else mirror.task_with_id.get(id)
+    if row is None or row.number >= len(decision.plan.source) or not isinstance(task.get("data"), dict):
+        return None
+    media = decision.question.media
+    return row.number if media(task["data"]) == media(row.data) else None

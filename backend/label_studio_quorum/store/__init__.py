@@ -1,0 +1,1 @@
+"""Quorum's own state: SQLAlchemy tables under Alembic migrations."""

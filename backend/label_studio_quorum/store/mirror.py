@@ -1,0 +1,107 @@
+"""One project's rows, held in memory so that a sync costs no queries. `save` writes those that changed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.tables import AnnotatorRow, Base, CheckRow, ProjectRow, TaskRow, VoteRow
+
+
+class Mirror:
+    def __init__(self, store: Store, key: int) -> None:
+        self._session = session = store.session()
+        self.project = session.get_one(ProjectRow, key)
+        self.tasks = list(session.scalars(select(TaskRow).filter_by(project=key).order_by(TaskRow.number)))
+        """Indexed by number, deleted ones included."""
+        self.annotators = list(
+            session.scalars(select(AnnotatorRow).filter_by(project=key).order_by(AnnotatorRow.number))
+        )
+        self.checks = {check.key: check for check in session.scalars(select(CheckRow).filter_by(project=key))}
+        self.votes: defaultdict[int, list[VoteRow]] = defaultdict(list)
+        """By task number."""
+        for vote in session.scalars(select(VoteRow).filter_by(project=key).order_by(VoteRow.key)):
+            self.votes[vote.task].append(vote)
+        session.commit()
+
+        self.task_with_id = {task.id: task for task in self.tasks if not task.deleted}
+        self.copy_with_id = {check.id: check for check in self.checks.values() if check.id is not None}
+        self._annotator_with_id = {annotator.id: annotator for annotator in self.annotators}
+
+        self.vote_revision = 0
+        """Rises whenever a vote is added, changed or dropped."""
+        self.task_revision = 0
+        """Rises whenever the set of tasks, or a task's data or past, changes."""
+        self.unchecked = {task.number for task in self.task_with_id.values()}
+        """Tasks whose state in Label Studio may differ from the plan."""
+        self.answered: set[int] = set()
+        """Those of `unchecked` whose votes changed. They are written first."""
+
+    def all_votes(self) -> Iterator[VoteRow]:
+        return (vote for task, votes in self.votes.items() if not self.tasks[task].deleted for vote in votes)
+
+    def add_task(self, id: int, created_at: str) -> TaskRow:
+        task = TaskRow(project=self.project.key, number=len(self.tasks), id=id, created_at=created_at)
+        self.tasks.append(task)
+        self.task_with_id[id] = task
+        self.task_revision += 1
+        self._session.add(task)
+        return task
+
+    def annotator(self, id: int, email: str) -> AnnotatorRow:
+        if id not in self._annotator_with_id:
+            annotator = AnnotatorRow(project=self.project.key, number=len(self.annotators), id=id, email=email)
+            self.annotators.append(annotator)
+            self._annotator_with_id[id] = annotator
+            self._session.add(annotator)
+        return self._annotator_with_id[id]
+
+    def add_check(self, check: CheckRow) -> None:
+        self.checks[check.key] = check
+        self._session.add(check)
+
+    def add_vote(self, vote: VoteRow) -> None:
+        self.votes[vote.task].append(vote)
+        self._session.add(vote)
+        self._vote_changed(vote)
+
+    def drop_vote(self, vote: VoteRow) -> None:
+        self.votes[vote.task].remove(vote)
+        self._drop(vote)
+        self._vote_changed(vote)
+
+    def forget(self, id: int) -> None:
+        """Label Studio no longer has the task or copy with this id. The answers to a copy stay."""
+        if task := self.task_with_id.pop(id, None):
+            task.deleted, task.data = True, {}
+            for vote in list(self.votes[task.number]):
+                self.drop_vote(vote)
+            self.unchecked.discard(task.number)
+            self.answered.discard(task.number)
+            self.task_revision += 1
+        if check := self.copy_with_id.pop(id, None):
+            check.id, check.over = None, True
+
+    def stored_stage(self) -> str:
+        """`quorum detach` changes the stage from another process."""
+        self._session.refresh(self.project, ["stage"])
+        self.save()
+        return self.project.stage
+
+    def save(self) -> None:
+        self._session.commit()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _drop(self, row: Base) -> None:
+        if row in self._session.new:
+            self._session.expunge(row)
+        else:
+            self._session.delete(row)
+
+    def _vote_changed(self, vote: VoteRow) -> None:
+        self.vote_revision += 1
+        self.unchecked.add(vote.task)
+        self.answered.add(vote.task)
