@@ -43,7 +43,7 @@ def run_demo(
     """Quorum is a process of its own and learns of the clips from Label Studio alone, so it cannot see their truth."""
     clips, simulated = _simulate(clips, crowd, parse_assignments(assignments), seed)
     notes = Console(stderr=True)
-    notes.print(f"Starting Label Studio {VERSION}. The first run installs it, which takes a few minutes.")
+    notes.print(f"Starting Label Studio {VERSION}. The first run takes a few minutes to install it.")
     with notes.status("Installing"):
         install()
     with running_studio(folder / "label-studio") as studio, Backend(studio, folder / "quorum") as quorum:
@@ -76,11 +76,14 @@ def _simulate(clips: Clips, crowd: str, settings: Settings, seed: int) -> tuple[
 
 def _wait_for_features(quorum: Backend, project: int) -> None:
     """Features are ready long before people get far. A simulated team would outrun them."""
-    connected = time.time()
     with progress_bar("Computing features") as progress:
-        while not quorum.caught_up(project, connected):
-            features = quorum.status(project)["features"]
-            progress(features["done"] + features["failed"], features["total"])
+        while True:
+            quorum.server.require_running()
+            status = quorum.status(project)
+            if features := status.get("features"):
+                progress(features["done"] + features["failed"], features["total"])
+            if status["caught_up"] or status["faults"]:
+                return
             time.sleep(1)
 
 

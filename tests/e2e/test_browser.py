@@ -1,0 +1,73 @@
+"""An admin connects Quorum and labels a clip, in Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from label_studio_quorum.demo.processes import LOOPBACK
+from label_studio_quorum.demo.project import label_in
+from tests.harness import wait_for
+
+PATIENCE_MILLISECONDS = 90_000
+
+
+@pytest.fixture
+def page(label_studio, tmp_path):
+    """A page that can reach nothing but loopback. How it looked last is kept as `last.png` in the test's folder."""
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
+            args=[f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}", "--no-proxy-server", "--disable-quic"],
+        )
+        page = browser.new_page(base_url=label_studio.url)
+        page.set_default_timeout(PATIENCE_MILLISECONDS)
+        yield page
+        page.screenshot(path=tmp_path / "last.png")
+        browser.close()
+
+
+def test_an_admin_connects_corrects_a_setting_and_labels_a_clip(page, label_studio, quorum, audio_project):
+    project = audio_project(12)
+
+    page.goto("/user/login/")
+    page.locator("#email").fill(label_studio.email)
+    page.locator("#password").fill(label_studio.password)
+    page.get_by_role("button", name="Log in").click()
+
+    page.goto(f"/projects/{project.id}/settings/ml")
+    page.get_by_text("Connect Model").click()
+    page.locator("[name=title]").fill("Quorum")
+    page.locator("[name=url]").fill(quorum.url)
+    page.locator("[name=extra_params]").fill('{"agreement": 90}')
+    page.get_by_text("Validate and Save").click()
+    # The reason appears twice: at the foot of the form, and in a dialog over it.
+    reason = page.get_by_text("agreement is 90; write it as a share between 0.5 and 0.999, such as 0.9")
+    expect(reason).to_have_count(2)
+    page.get_by_role("button", name="Close modal").last.click()
+
+    page.locator("[name=extra_params]").fill('{"agreement": 0.8, "max_votes": 1}')
+    page.get_by_text("Validate and Save").click()
+    expect(page.get_by_text("Connected", exact=True)).to_be_visible()
+    quorum.wait_until_caught_up(project.id)
+
+    page.goto(f"/projects/{project.id}/data")
+    with page.expect_response(lambda response: "id=next_task" in response.url) as served:
+        page.get_by_text("Label All Tasks").click()
+    task = served.value.json()
+    assert [prediction["result"] for prediction in task["predictions"]] == [[]]
+    expect(page.get_by_role("checkbox")).to_have_count(len(project.clips.labels))
+    expect(page.get_by_role("checkbox", checked=True)).to_have_count(0)
+
+    label = project.clips.labels[project.clips.truth[project.clip_of(task)]]
+    page.get_by_role("checkbox", name=label).check()
+    with page.expect_response(lambda response: "/annotations" in response.url) as submitted:
+        page.get_by_role("button", name="Submit current annotation").click()
+    assert submitted.value.ok, submitted.value.text()
+    assert label_in(submitted.value.json()["result"]) == label
+
+    assert wait_for(lambda: project.final_labels()[task["id"]], "the final label") == [label]
+    status = quorum.wait_until_caught_up(project.id)
+    assert [(row["email"], row["votes"]) for row in status["annotators"] if row["votes"]] == [(label_studio.email, 1)]
+    assert status["faults"] == []
