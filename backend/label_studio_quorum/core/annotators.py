@@ -1,7 +1,7 @@
 """How annotators answer, and so what a vote says about its task.
 
 An attentive annotator recognises the label with a chance that is their skill, and otherwise guesses as the whole team
-does on such tasks. Their own confusions refine that as far as they help to predict held-out votes.
+does on such tasks. Their own confusions refine that as their votes mount up.
 """
 
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ from label_studio_quorum.core.votes import PREFILLED_WEIGHT, age, own_vote
 
 GUESS_PRIOR = 10.0
 """Guesses that a label must attract before its own pattern outweighs the team's habits."""
-PERSONAL_PRIORS = (4.0, 12.0, 40.0, 150.0, 1000.0)
-"""Candidates for the votes on a label after which someone's own confusions outweigh the team's."""
+PERSONAL_PRIOR = 1.0
+"""What skill implies about someone's confusions is worth this many votes in each cell of their own matrix."""
 DECOY_SLIP = 0.02
 """How much less often an attentive guess falls on a decoy than a careless click does."""
-MIN_TRUST = 0.25
-"""Below this, a vote carries no weight."""
+MIN_TRUST = 0.3
+"""Below this a vote carries no weight, or below half the team's trust where the work is hard for everyone."""
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,18 @@ class Annotators:
     """Shape (answers, labels). How often each was given to tasks of each label."""
     seen: FloatArray
     """Shape (annotators, labels). Tasks of each label that each annotator has answered."""
-    personal_prior: float
 
     def current(self, annotator: IntArray) -> FloatArray:
         """Present skill, shape (n, states). Someone who joined since is a newcomer."""
         return np.vstack([self.skill.now, self.skill.team])[np.minimum(annotator, len(self.skill.now))]
 
-    def trust(self, states: FloatArray) -> FloatArray:
-        """Accuracy on a scale from chance (0) to perfect (1)."""
-        lucky = max(0.0, (np.trace(self.guess) - 1) / max(1, len(self.habit) - 1))
-        return np.asarray(states @ (LEVELS + (ATTENTIVE - LEVELS) * lucky))
+    def trust(self, annotator: IntArray) -> FloatArray:
+        """Present accuracy, on a scale from chance (0) to perfect (1)."""
+        return np.asarray(self.current(annotator) @ LEVELS)
+
+    def enough(self, trust: FloatArray) -> BoolArray:
+        """Whether a vote given with this much trust carries weight."""
+        return trust >= min(MIN_TRUST, float(self.skill.team @ LEVELS) / 2)
 
     def typical(self) -> FloatArray:
         """The confusion matrix of the next vote, whoever gives it. Shape (labels, labels)."""
@@ -60,9 +62,7 @@ class Annotators:
         nothing = np.zeros(len(self.habit))
         confusions = np.vstack([self.confusions, nothing])[find(self.answers, annotator * len(self.habit) + label)]
         seen = np.vstack([self.seen, nothing])[np.minimum(annotator, len(self.seen))]
-        states = self.current(annotator)
-        shared = _shared(states, label, self.guess)
-        return _blend(states, shared, confusions, seen, self.personal_prior, self.habit[label])
+        return _likelihood(self.current(annotator), label, self.guess, self.habit, confusions, seen)
 
 
 class Fitting:
@@ -86,43 +86,37 @@ class Fitting:
             answers=answers,
             confusions=np.zeros((len(answers), labels)),
             seen=np.zeros((annotators, labels)),
-            personal_prior=PERSONAL_PRIORS[-1],
         )
         self.likelihood = self.annotators.likelihood(votes.annotator, votes.label)
         """Shape (votes, labels). Estimated without the vote itself."""
 
-    def step(self, others: FloatArray) -> None:
+    def step(self, others: FloatArray, prior: FloatArray) -> None:
         """Learn from `others`, shape (votes, labels): the belief about each vote's task without its annotator."""
         votes, old = self._votes, self.annotators
         each, labels = np.arange(len(votes)), len(old.habit)
         habit, guessed = old.habit[votes.label], others * old.guess.T[votes.label]
         hit, miss = others[each, votes.label], guessed.sum(axis=1)
 
-        fit = np.outer(hit, LEVELS) + np.outer(miss, ATTENTIVE - LEVELS) + np.outer(habit, 1 - ATTENTIVE)
+        # Which answers someone gives depends on the tasks they were dealt, so only the match with others counts.
+        fit = _by_state(hit, miss, habit)
+        real = self._real[votes.label]
+        fit[real] /= _by_state(prior, prior @ old.guess, old.habit)[votes.label[real]]
         fit[self._repeat] = self._consistency()
         fit[votes.prefilled] **= PREFILLED_WEIGHT
         new = skill.follow(fit, votes.annotator, self._age, len(old.seen), old.skill.team)
 
         sure, attentive = new.at_vote @ LEVELS, new.at_vote @ ATTENTIVE
-        weight = self._weight * ~self._repeat * self._real[votes.label]
+        weight = self._weight * ~self._repeat * real
         share = weight * (attentive - sure) / (sure * hit + (attentive - sure) * miss + (1 - attentive) * habit)
         guesses = sum_by(votes.label, guessed * share[:, None], labels).T
-        guess = normalised(guesses + GUESS_PRIOR * self._plain_guess)
+        guess = _no_better_than_chance(normalised(guesses + GUESS_PRIOR * self._plain_guess), self._plain_guess)
 
         counts = normalised(others * self.likelihood) * (weight * attentive)[:, None]
         confusions = sum_by(self._answer, counts, len(old.answers))
         seen = sum_by(votes.annotator, counts, len(old.seen))
         held_out = np.maximum(confusions[self._answer] - counts, 0), np.maximum(seen[votes.annotator] - counts, 0)
-        shared = _shared(new.at_vote, votes.label, guess)
-
-        def blend(prior: float) -> FloatArray:
-            return _blend(new.at_vote, shared, *held_out, prior, habit)
-
-        prior = max(
-            reversed(PERSONAL_PRIORS), key=lambda prior: weight @ np.log(np.einsum("vk,vk->v", others, blend(prior)))
-        )
-        self.annotators = Annotators(new, old.habit, guess, old.answers, confusions, seen, prior)
-        self.likelihood = blend(prior)
+        self.annotators = Annotators(new, old.habit, guess, old.answers, confusions, seen)
+        self.likelihood = _likelihood(new.at_vote, votes.label, guess, old.habit, *held_out)
 
     def _consistency(self) -> FloatArray:
         """The likelihood of each repeat in each state. People who look tend to see the same again, even if wrong."""
@@ -131,16 +125,32 @@ class Fitting:
         return np.asarray(np.outer(same, LEVELS) + np.outer(self.annotators.habit[label], 1 - LEVELS))
 
 
-def _shared(states: FloatArray, label: IntArray, guess: FloatArray) -> FloatArray:
-    """The likelihood of attentive votes from skill alone. Shape (votes, labels)."""
-    sure = (states @ LEVELS) / np.maximum(states @ ATTENTIVE, 1e-300)
-    likelihood: FloatArray = guess.T[label] * (1 - sure)[:, None]
-    likelihood[np.arange(len(label)), label] += sure
-    return likelihood
+def _by_state(recognised: FloatArray, guessed: FloatArray, clicked: FloatArray) -> FloatArray:
+    """The chance of each answer in each state, from its chance in each way of answering. Shape (n, states)."""
+    return np.column_stack([recognised, guessed, clicked]) @ np.stack([LEVELS, ATTENTIVE - LEVELS, 1 - ATTENTIVE])
 
 
-def _blend(
-    states: FloatArray, shared: FloatArray, confusions: FloatArray, seen: FloatArray, prior: float, habit: FloatArray
+def _no_better_than_chance(guess: FloatArray, chance: FloatArray) -> FloatArray:
+    """Good guesses and high skill explain the same votes. This gives the credit to skill, on average over labels."""
+    for _ in range(5):
+        luck = np.exp(np.log(guess.diagonal() / chance).mean())
+        np.fill_diagonal(guess, guess.diagonal() / luck)
+        guess = normalised(guess)
+    return guess
+
+
+def _likelihood(
+    states: FloatArray,
+    label: IntArray,
+    guess: FloatArray,
+    habit: FloatArray,
+    confusions: FloatArray,
+    seen: FloatArray,
 ) -> FloatArray:
-    careless = states[:, :1]
-    return (1 - careless) * (prior * shared + confusions) / (prior + seen) + careless * habit[:, None]
+    """Shape (votes, labels). Every argument but `guess` and `habit` has a row for each vote."""
+    sure, attentive = states @ LEVELS, states @ ATTENTIVE
+    from_skill = guess.T[label] * (attentive - sure)[:, None]
+    from_skill[np.arange(len(label)), label] += sure
+    prior = PERSONAL_PRIOR * len(habit)
+    personal = (prior * from_skill + attentive[:, None] * confusions) / (prior + seen)
+    return np.asarray(personal + (states[:, 0] * habit[label])[:, None])

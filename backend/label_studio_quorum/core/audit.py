@@ -73,7 +73,8 @@ def drawn(audits: list[Sample], pending: bool = False) -> IntArray:
 
 
 def firmly_settled(beliefs: Beliefs, settings: Settings) -> BoolArray:
-    return beliefs.expert | (beliefs.backed & (beliefs.confidence >= 1 - FIRMNESS * settings.auto_label_error))
+    sure = beliefs.confidence >= 1 - FIRMNESS * settings.auto_label_error
+    return beliefs.expert | (sure & beliefs.backed & (beliefs.weighty >= 2))
 
 
 def advance(

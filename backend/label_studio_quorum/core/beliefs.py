@@ -10,6 +10,9 @@ from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
 from label_studio_quorum.core.votes import final_votes, on_task, real_labels, say
 from label_studio_quorum.settings import Settings
 
+HEDGE = 0.85
+"""Voters are not independent: a hard task fools several, and the model learns their mistakes. All evidence is
+discounted by this power, which changes how sure the consensus is and never its label."""
 LABEL_MARGIN = 0.03
 """How far a rival must lead before it replaces a final label that people can already see."""
 
@@ -39,7 +42,8 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
     weight[votes.prefilled & np.isin(votes.task, blind)] = 0
     logs = model.start(tasks)
     logs[blind] = log(model.prior)
-    distribution = softmax(logs + log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks))
+    logs += log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks)
+    distribution = softmax(HEDGE * logs)
 
     final = final_votes(votes, real)
     distribution[votes.task[final]] = 0
@@ -55,6 +59,7 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
 
     informed = count(weight > 0) > 0
     informed[: model.basis.tasks] |= model.has_opinion
+    informed |= settings.budget is not None and len(votes) > 0
     weighty = (weight > 0) & (trusted | votes.expert)
     return Beliefs(
         distribution=distribution,

@@ -12,6 +12,7 @@ from label_studio_quorum.core.snapshot import Features
 LANDMARKS = 2000
 RANK = 640
 """With `LANDMARKS`, this keeps time and memory linear in the number of tasks."""
+NARROWNESS = 1.5
 REGIONS = 100
 TASKS_IN_A_REGION = 10
 CHUNK = 4096
@@ -72,7 +73,7 @@ def embed(features: Features | None, seed: int, previous: Embedding | None = Non
 
 def _kernel(rows: FeatureArray, landmarks: FeatureArray) -> FeatureArray:
     halves = (rows**2).sum(axis=1)[:, None] / 2 + (landmarks**2).sum(axis=1) / 2
-    return np.asarray(np.exp(1.5 * (rows @ landmarks.T - halves)))
+    return np.asarray(np.exp(NARROWNESS * (rows @ landmarks.T - halves)))
 
 
 def _cover(kernel: FeatureArray, count: int) -> IntArray:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from label_studio_quorum.core import classifier
-from label_studio_quorum.core.annotators import MIN_TRUST, Annotators, Fitting
+from label_studio_quorum.core.annotators import Annotators, Fitting
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, log, normalised, softmax, sum_by
 from label_studio_quorum.core.embedding import Embedding, embed
+from label_studio_quorum.core.skill import LEVELS
 from label_studio_quorum.core.snapshot import Snapshot, Votes
 from label_studio_quorum.core.votes import final_votes, on_task, pair_keys, real_labels, say
 from label_studio_quorum.settings import Settings
 
-ROUNDS = 4
+ROUNDS = 2
 """Steps of inference between two fits of the classifier."""
 EXPERT_EVIDENCE = 30.0
 LABEL_PRIOR = 5.0
@@ -83,8 +84,8 @@ class Model:
         evidence, trust = np.empty((len(votes), len(self.prior))), np.empty(len(votes))
         evidence[~new], trust[~new] = self.vote_evidence[at[~new]], self.vote_trust[at[~new]]
         evidence[new] = np.log(self.annotators.likelihood(votes.annotator[new], votes.label[new]))
-        trust[new] = self.annotators.trust(self.annotators.current(votes.annotator[new]))
-        return evidence, trust >= MIN_TRUST
+        trust[new] = self.annotators.trust(votes.annotator[new])
+        return evidence, self.annotators.enough(trust)
 
 
 def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None) -> Model:
@@ -100,7 +101,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         of_votes[final, votes.label[final]] += EXPERT_EVIDENCE
         return of_votes, sum_by(slot, of_votes, len(voted))
 
-    prior = normalised(real.astype(np.float64))
+    prior = habit = normalised(fitting.annotators.habit * real)
     before = np.tile(log(prior), (len(snapshot.tasks.deleted), 1))
     has_opinion = np.zeros(len(before), dtype=bool)
     for stage in range(3):
@@ -117,8 +118,8 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         for _ in range(ROUNDS):
             of_votes, of_tasks = evidence()
             belief = before[voted] + of_tasks
-            fitting.step(softmax(belief[slot] - of_votes[fitting.own] * (fitting.own >= 0)[:, None]))
-            prior = normalised(softmax(belief).sum(axis=0) + LABEL_PRIOR * real)
+            fitting.step(softmax(belief[slot] - of_votes[fitting.own] * (fitting.own >= 0)[:, None]), prior)
+            prior = normalised(softmax(log(habit) + of_tasks).sum(axis=0) + LABEL_PRIOR * real)
             before[~has_opinion] = log(prior)
 
     keys = _keys(votes, len(real))
@@ -134,7 +135,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         before_votes=before,
         vote_keys=keys[kept],
         vote_evidence=np.log(fitting.likelihood[kept]),
-        vote_trust=annotators.trust(annotators.skill.at_vote[kept]),
+        vote_trust=annotators.skill.at_vote[kept] @ LEVELS,
     )
 
 

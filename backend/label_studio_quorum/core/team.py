@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from label_studio_quorum.core.annotators import MIN_TRUST
 from label_studio_quorum.core.arrays import BoolArray, IntArray
 from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.schedule import ACTIVE_SECONDS
@@ -29,7 +28,7 @@ def nobody_left(snapshot: Snapshot, model: Model, wanted: BoolArray, now: float)
         return np.asarray(np.bincount(task[people[annotator]], minlength=len(wanted)) == people.sum())
 
     # A task does not wait for a vote that would carry no weight, unless there is nobody else.
-    trusted = active & (model.annotators.trust(model.annotators.current(np.arange(len(active)))) >= MIN_TRUST)
+    trusted = active & model.annotators.enough(model.annotators.trust(np.arange(len(active))))
     voted = np.bincount(snapshot.votes.task, minlength=len(wanted)) > 0
     return np.where(voted, all_of(trusted if trusted.any() else active), all_of(active))
 

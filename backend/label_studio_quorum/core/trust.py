@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from label_studio_quorum.core.annotators import MIN_TRUST
 from label_studio_quorum.core.arrays import BoolArray, softmax, sum_by
 from label_studio_quorum.core.learn import EXPERT_EVIDENCE, Model
 from label_studio_quorum.core.snapshot import Purpose, Snapshot
@@ -60,9 +59,10 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
     repeats = signals((votes.purpose == Purpose.REPEAT) & (own >= 0), votes.label == votes.label[own])
     controls = signals((votes.purpose == Purpose.CONTROL) | decoy, matches)
     agreement = signals(on_task(votes) & compared & ~decoy, matches)
-    trust = model.annotators.trust(model.annotators.current(np.arange(annotators)))
+    trust = model.annotators.trust(np.arange(annotators))
     work = np.bincount(votes.annotator, minlength=annotators)
     expert = (np.bincount(votes.annotator, votes.expert, annotators) == work) & (work > 0)
+    carries_weight = model.annotators.enough(trust) | expert
     return tuple(
         AnnotatorTrust(
             score=100 * float(trust[number]),
@@ -70,7 +70,7 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
             controls=controls[number],
             agreement=agreement[number],
             votes=int(work[number]),
-            carries_weight=bool(trust[number] >= MIN_TRUST or expert[number]),
+            carries_weight=bool(carries_weight[number]),
         )
         for number in range(annotators)
     )
