@@ -8,6 +8,7 @@ from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.deciding import settings_for
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.enrolment import Enrolment
+from label_studio_quorum.jobs.sync import Sync
 from label_studio_quorum.label_studio.label_config import parse_question
 from label_studio_quorum.label_studio.versions import version_name
 from label_studio_quorum.store.mirror import Mirror
@@ -34,7 +35,7 @@ class Service:
         if self._enrolment.fault:
             raise QuorumError(self._enrolment.fault)
         self.hint(project)
-        return self._version(self._latest(project))
+        return self._version(self._sync(project))
 
     def hint(self, project: int) -> None:
         """Someone unproven says that the project has changed."""
@@ -52,27 +53,25 @@ class Service:
 
     def predict(self, project: int, tasks: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
         """The model's label and score for each task, or nothing where it has none."""
-        latest = self._latest(project)
+        sync = self._sync(project)
         results: list[list[dict[str, Any]]] = [[] for _ in tasks]
-        if latest is None or latest[1].settings.dry_run:
+        # Label Studio stores what it is given, and a dry run writes nothing.
+        if sync is None or (decision := sync.decision) is None or decision.settings.dry_run:
             return results
-        mirror, decision = latest
-        known = {at: number for at, task in enumerate(tasks) if (number := _number(task, mirror, decision)) is not None}
+        numbers = (_number(task, sync.mirror, decision) for task in tasks)
+        known = {at: number for at, number in enumerate(numbers) if number is not None}
         for at, guess in zip(known, decision.guesses(list(known.values())), strict=True):
             if guess:
                 result = [decision.question.item(guess[0])]
-                results[at] = [{"result": result, "score": guess[1], "model_version": self._version(latest)}]
+                results[at] = [{"result": result, "score": guess[1], "model_version": self._version(sync)}]
         return results
 
-    def _latest(self, project: int) -> tuple[Mirror, Decision] | None:
-        for worker in self._enrolment.workers_for(project):
-            if worker.serving and (sync := worker.sync) and sync.decision:
-                return sync.mirror, sync.decision
-        return None
+    def _sync(self, project: int) -> Sync | None:
+        return next((worker.sync for worker in self._enrolment.workers_for(project) if worker.serving), None)
 
-    def _version(self, latest: tuple[Mirror, Decision] | None) -> str:
+    def _version(self, sync: Sync | None) -> str:
         # Label Studio asks again only for tasks that lack this version, so it changes as the model learns.
-        return version_name("model", self._installation, latest[1].model.basis.votes if latest else 0)
+        return version_name("model", self._installation, sync.learned_at if sync else 0)
 
 
 def _number(task: dict[str, Any], mirror: Mirror, decision: Decision) -> int | None:

@@ -1,7 +1,8 @@
 """The commands that connect a project, export its labels and hand it back."""
 
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,6 +21,11 @@ from label_studio_quorum.cli.options import Assignments, progress_bar
 from label_studio_quorum.config import http_url
 from label_studio_quorum.errors import QuorumError
 
+if TYPE_CHECKING:
+    from label_studio_quorum.store.database import Store
+
+FIRST_SYNC_SECONDS = 30
+
 
 def connect(
     project: ProjectId,
@@ -27,6 +33,7 @@ def connect(
     assignments: Assignments = None,
     label_studio_url: LabelStudioUrl = None,
     api_key: ApiKey = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
     basic_auth: BasicAuth = None,
 ) -> None:
     """Add the backend to a project. On a connected project, --set changes the given settings and keeps the rest."""
@@ -34,12 +41,29 @@ def connect(
     from label_studio_quorum.label_studio.connecting import connect_backend
     from label_studio_quorum.label_studio.project import Project
     from label_studio_quorum.settings import assigned_values
+    from label_studio_quorum.store.database import FILE_NAME, Store
 
-    config = config_from(label_studio_url, api_key)
+    config = config_from(label_studio_url, api_key, data_dir)
     url = http_url(url, "--url", "http://127.0.0.1:9090")
     remote = Project(LabelStudio(config.label_studio_url, config.api_key), project)
-    connect_backend(remote, url, assigned_values(assignments or ()), user_and_password(basic_auth))
+    began = time.time()
+    installation = connect_backend(remote, url, assigned_values(assignments or ()), user_and_password(basic_auth))
+    # The backend may be on another machine, and then its store is not here to be watched.
+    if (config.data_dir / FILE_NAME).exists() and (store := Store(config.data_dir)).installation == installation:
+        with progress_bar("Reading the project"):
+            for fault in _first_report(store, project, began).get("faults", ()):
+                typer.echo(fault, err=True)
     typer.echo(f"Project {project} is connected. Follow it with: quorum status {project}")
+
+
+def _first_report(store: "Store", project: int, since: float) -> dict[str, Any]:
+    """Wait for the project to be read, so that its faults are shown now. A very large one is not waited for."""
+    while time.time() < since + FIRST_SYNC_SECONDS:
+        for row in store.projects():
+            if row.id == project and row.report.get("synced_at", 0) > since:
+                return row.report
+        time.sleep(0.1)
+    return store.project(project).report
 
 
 def export(

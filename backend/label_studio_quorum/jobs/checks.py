@@ -15,16 +15,15 @@ KEPT_AWAY_SECONDS = 24 * 3600
 _DELETING_STORAGES = ("s3", "localfiles")
 
 
-def remove_copies(reader: Reader, checks: list[CheckRow]) -> None:
-    """Store the copies' last answers, then delete them."""
-    mirror = reader.mirror
-    # This also drops any copy that someone else has deleted, whose id may now be one of the team's tasks.
-    reader.tasks([check.id for check in checks if check.id is not None])
-    mirror.save()
-    if ids := [check.id for check in checks if check.id is not None]:
-        reader.project.delete_copies(ids)
-        for id in ids:
-            mirror.forget(id)
+def remove_copy(reader: Reader, check: CheckRow) -> None:
+    """Store the copy's last answers, then delete it."""
+    # If someone else has deleted it, its id may by now be one of the team's tasks, and reading it will tell.
+    for copy in reader.tasks([check.id] if check.id else []):
+        check.over = True
+        reader.mirror.save()
+        if check.id is not None:
+            reader.project.delete_copy(copy)
+            reader.mirror.forget(check.id)
 
 
 class Checks:
@@ -76,7 +75,7 @@ class Checks:
         mirror = self._mirror
         idle = [check for check in mirror.copy_with_id.values() if self._is_idle(check, decision)]
         if idle:
-            remove_copies(self._reader, idle)
+            remove_copy(self._reader, idle[0])
         withdrawn = [id for id, check in mirror.copy_with_id.items() if check.over and not check.is_labeled]
         for id in withdrawn:
             self._project.set_overlap(id, 0, is_labeled=True)

@@ -1,6 +1,5 @@
 """Closing, reopening and parking: the writes that make each task in Label Studio match the plan."""
 
-import secrets
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -91,7 +90,7 @@ class Closer:
                 if error.may_pass or error.status == 401:
                     raise
                 self._reader.tasks([steps.task.id])
-                if error.status != 404:
+                if error.status not in (404, 409):
                     self.refused[steps.task.number] = str(error)
             mirror.answered.discard(steps.task.number)
             if time.monotonic() > deadline:
@@ -107,7 +106,7 @@ class Closer:
         return steps_for(task, verdict, bool(decision.rank[number] != NOT_QUEUED), spare_slots)
 
     def _spare_slots(self, decision: Decision) -> int:
-        """Whoever walks away holds a lock on one task for a day. Locks cannot be read, but a spare slot gets round them.
+        """Whoever walks away holds a lock on one task for a day. Locks cannot be read, but a spare slot gets past one.
 
         It is given only when work has stopped with few tasks left, since two people may then answer one task at once.
         """
@@ -137,7 +136,7 @@ class Closer:
         adding = {steps.task.id: steps.add for steps in due if steps.add and not steps.task.edits}
         # A bulk write does not reach a target storage.
         if len(adding) >= BULK_FROM and not self._project.target_storages():
-            version = version_name("final", self._context.store.installation, secrets.randbits(32))
+            version = version_name("final", self._context.store.installation, self._project.client.now())
             labels.add_many(dict(list(adding.items())[:BULK_SIZE]), version)
             return True
         removing = [steps.task for steps in due if steps.remove and steps.remove == steps.task.finals][:BULK_SIZE]

@@ -47,33 +47,31 @@ class Enrolment(threading.Thread):
         self._suggested.set()
 
     def run(self) -> None:
-        surveyed = False
         while True:
             try:
-                if not surveyed:
-                    self._survey()
-                    surveyed = True
-                self._suggested.clear()
-                for id, deadline in self._suggestions.copy().items():
-                    if self._follow_up(id) or time.monotonic() > deadline:
-                        del self._suggestions[id]
-                    time.sleep(PAUSE_SECONDS)
-                if not self._suggestions:
-                    self._suggested.wait()
-            except Exception as error:
-                if not isinstance(error, QuorumError):
-                    log.exception("Looking for projects failed")
-                elif str(error) != self.fault:
+                self._look_for_projects()
+            except QuorumError as error:
+                if str(error) != self.fault:
                     log.warning("%s", error)
-                self.fault, surveyed = str(error) if isinstance(error, QuorumError) else None, False
-                time.sleep(RETRY_SECONDS)
+                self.fault = str(error)
+            except Exception:
+                log.exception("Looking for projects failed")
+            time.sleep(RETRY_SECONDS)
 
-    def _survey(self) -> None:
-        """Find projects that were connected just before a crash, or whose rows were lost with the store."""
-        ids = project_ids(self._shared.client)
+    def _look_for_projects(self) -> None:
+        # All are looked at once, for those that were connected just before a crash or whose rows were lost.
+        unseen = project_ids(self._shared.client)
         self.fault = None
-        for id in ids:
-            self._follow_up(id, ask_again=True)
+        while True:
+            self._suggested.clear()
+            for id, deadline in self._suggestions.copy().items():
+                if self._follow_up(id) or time.monotonic() > deadline:
+                    del self._suggestions[id]
+                time.sleep(PAUSE_SECONDS)
+            if unseen:
+                self._follow_up(unseen.pop(0), ask_again=True)
+            elif not self._suggestions:
+                self._suggested.wait()
 
     def _follow_up(self, id: int, ask_again: bool = False) -> bool:
         """Tells whether the matter is settled."""

@@ -23,7 +23,7 @@ from label_studio_quorum.store.tables import ProjectRow
 
 
 def export_labels(store: Store, project: ProjectRow, path: Path) -> int:
-    """Closed tasks have the label that is in Label Studio; distributions use all the votes. Returns the rows written."""
+    """A closed task has the label that is in Label Studio, and a distribution from all votes. Returns the row count."""
     if "synced_at" not in project.report:
         raise QuorumError(f"project {project.id} has not been read yet; `quorum status {project.id}` says why")
     with closing(Mirror(store, project.key)) as mirror:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.checks import remove_copies
+from label_studio_quorum.jobs.checks import remove_copy
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.label_studio.final_labels import FinalLabels
@@ -72,8 +72,8 @@ def hand_back(context: Context, key: int, progress: Progress = lambda done, tota
 
 
 def _clean_up(context: Context, reader: Reader) -> None:
-    remove_copies(reader, list(reader.mirror.copy_with_id.values()))
-    for check in reader.mirror.checks.values():
+    for check in list(reader.mirror.checks.values()):
+        remove_copy(reader, check)
         check.over = True
     for task in reader.mirror.task_with_id.values():
         for edit in task.edits:

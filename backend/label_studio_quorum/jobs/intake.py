@@ -124,7 +124,8 @@ class Intake:
                 self.mirror.drop_vote(earlier)
                 vote.purpose = earlier.purpose
             self.mirror.add_vote(vote)
-        for vote in filed.values():
+        # A copy's answers are deleted just before the copy is, and stay here.
+        for vote in () if check else filed.values():
             self.mirror.drop_vote(vote)
 
     def _vote(self, task: TaskRow, check: CheckRow | None, answer: Annotation) -> VoteRow:

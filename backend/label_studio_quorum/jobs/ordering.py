@@ -1,19 +1,35 @@
 """The queue's order, written as the scores of blank predictions for the first few tasks."""
 
-import secrets
 import time
+from collections.abc import Collection
+from math import sqrt
 from typing import Any
 
 from label_studio_quorum.core.schedule import QUEUE_HEAD, ordering_is_due
 from label_studio_quorum.jobs.decision import NOT_QUEUED, Decision
 from label_studio_quorum.label_studio.project import Project
-from label_studio_quorum.label_studio.versions import role_of, version_name
+from label_studio_quorum.label_studio.versions import Role, role_of, version_name
+from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
 
 CHECK_SCORE = 0.0
 LAST_SCORE = 1.0
+SMALLEST_HEAD = 50
 # Rewriting the order slows every annotator's requests, so it takes at most this share of the time.
 BUSY_SHARE = 0.25
+
+
+def role_for(settings: Settings) -> Role:
+    return "prefill" if settings.show_predictions else "order"
+
+
+def _head_size(decision: Decision) -> int:
+    """A few times what is answered between two rewrites, and no more.
+
+    Deleting a prediction locks Label Studio's SQLite for 6 ms, and a request that meets a lock waits a second.
+    """
+    snapshot = decision.snapshot
+    return min(max(SMALLEST_HEAD, int(2 * sqrt(len(snapshot.votes))) + 4 * len(snapshot.last_active)), QUEUE_HEAD)
 
 
 class Order:
@@ -27,19 +43,14 @@ class Order:
         self._prefilled: set[int] = set()
         self._votes = 0
         self._rest_until = 0.0
-        self._in_force: str | None = None
-        self._retired: set[str] = set()
         self.version: str | None = None
         """The version that orders the queue, if it is known to be in force."""
         self.outdated = False
 
-    def observe(self, in_force: str | None, versions: tuple[str, ...]) -> None:
-        """Take in the project's version and all that have predictions, newest first, as they were just read."""
+    def observe(self, in_force: str | None, versions: Collection[str]) -> None:
+        """Take in the project's version, and all that have predictions, as they were just read."""
         if in_force != self.version or in_force not in versions:
             self.version = None
-        newest_model = next((version for version in versions if role_of(version) == "model"), None)
-        self._in_force = in_force
-        self._retired = set(filter(role_of, versions)) - {in_force, newest_model}
 
     def start_afresh(self) -> None:
         """The settings or the question changed, and with them perhaps what a form starts with."""
@@ -52,7 +63,7 @@ class Order:
         if self.version is None:
             return True
         standing = self._standing(decision)
-        running_out = len(standing) < min(len(queue), QUEUE_HEAD // 2)
+        running_out = len(standing) < min(len(queue), _head_size(decision) // 2)
         stale = self.outdated or ordering_is_due(votes - self._votes, votes)
         return running_out or (stale and standing != queue[: max(len(standing), 1)].tolist())
 
@@ -60,32 +71,25 @@ class Order:
         """Seconds until Label Studio has rested enough for another rewrite."""
         return 0.0 if self.version is None else max(0.0, self._rest_until - time.monotonic())
 
-    def write(self, decision: Decision) -> None:
+    def write(self, decision: Decision) -> str:
+        """Returns the new version."""
         began = time.monotonic()
-        head = decision.plan.queue[:QUEUE_HEAD].tolist()
+        head = decision.plan.queue[: _head_size(decision)].tolist()
         scores = {number: (rank + 1) / (len(head) + 1) for rank, number in enumerate(head)}
         copies = [(id, check.task) for id, check in self._mirror.copy_with_id.items() if not check.over]
         results = self._results(decision, [*head, *(task for _, task in copies)])
-        version = version_name("order", self._installation, secrets.randbits(32))
+        version = version_name(role_for(decision.settings), self._installation, self._project.client.now())
         rows = [(self._mirror.tasks[number].id, number, score) for number, score in scores.items()]
         rows += [(id, number, CHECK_SCORE) for id, number in copies]
         self._project.import_predictions(
             [{"task": id, "model_version": version, "score": score, "result": results[n]} for id, n, score in rows]
         )
         self._project.change({"model_version": version})
-        if self._in_force and role_of(self._in_force):
-            self._retired.add(self._in_force)
-        self.version, self._in_force, self.outdated, self._scores = version, version, False, scores
+        self.version, self.outdated, self._scores = version, False, scores
         self._prefilled = {number for number in head if results[number]}
         self._votes = len(decision.snapshot.votes)
         self._rest_until = time.monotonic() + (time.monotonic() - began) * (1 / BUSY_SHARE - 1)
-
-    def delete_retired(self) -> bool:
-        """Delete one of Quorum's versions that is no longer in use. Tells whether there was one."""
-        if not self._retired:
-            return False
-        self._project.delete_version(self._retired.pop())
-        return True
+        return version
 
     def place(self, decision: Decision, number: int) -> None:
         """Move a task that is about to reopen to its rank. Its old score would serve it next, whatever its worth."""

@@ -7,8 +7,9 @@ from label_studio_quorum.jobs.accounts import Accounts
 from label_studio_quorum.jobs.intake import Intake, stamp_of
 from label_studio_quorum.label_studio.label_config import parse_question
 from label_studio_quorum.label_studio.project import Details, Project
-from label_studio_quorum.label_studio.tasks import Stamp
+from label_studio_quorum.label_studio.tasks import RemoteTask, Stamp
 from label_studio_quorum.store.mirror import Mirror
+from label_studio_quorum.store.tables import CheckRow, TaskRow
 
 # Label Studio stamps a change before it commits it, and its clock is known to within two seconds.
 OVERLAP_SECONDS = 3
@@ -48,17 +49,18 @@ class Reader:
         self._forget_all_but({stamp.id for stamp in stamps})
         self.tasks([stamp.id for stamp in stamps if self._differs(stamp)])
 
-    def tasks(self, ids: Collection[int]) -> None:
-        missing = set(ids)
-        for remote in self.project.tasks.by_id(ids):
-            missing.discard(remote.stamp.id)
+    def tasks(self, ids: Collection[int]) -> list[RemoteTask]:
+        """Read these again. Returns those that still exist."""
+        found = list(self.project.tasks.by_id(ids))
+        for remote in found:
             self.intake.file(remote)
-        for id in missing:
+        for id in set(ids) - {remote.stamp.id for remote in found}:
             self.mirror.forget(id)
+        return found
 
     def matches(self, details: Details) -> bool:
         """Whether the mirror agrees with Label Studio's own counts."""
-        rows = [*self.mirror.task_with_id.values(), *self.mirror.copy_with_id.values()]
+        rows: list[TaskRow | CheckRow] = [*self.mirror.task_with_id.values(), *self.mirror.copy_with_id.values()]
         return (len(rows), sum(row.is_labeled for row in rows)) == (details.tasks, details.finished)
 
     def _differs(self, stamp: Stamp) -> bool:

@@ -13,7 +13,8 @@ from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.deciding import Decider, settings_for
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.handover import take_over
-from label_studio_quorum.jobs.ordering import Order
+from label_studio_quorum.jobs.ordering import Order, role_for
+from label_studio_quorum.jobs.pruning import prune_one
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.jobs.report import feature_fault, figures
 from label_studio_quorum.label_studio.client import LabelStudioError
@@ -54,6 +55,9 @@ class Sync:
         self._decider: Decider | None = None
         self._details: Details | None = None
         self._listed: Backend | None = None
+        self._versions: set[str] = set()
+        self._pruning = False
+        self.learned_at = 0.0
         self._polled_at = self._surveyed_at = float("-inf")
         self._faults: dict[str, str | None] = {}
 
@@ -123,7 +127,8 @@ class Sync:
         details = self._read_details()
         row.title = details.title
         decider = self._adopt(backend, details.label_config)
-        self._order.observe(details.settings["model_version"], models.versions)
+        self._versions = set(models.versions)
+        self._order.observe(details.settings["model_version"], self._versions)
         self._reader.changes()
         if not self._reader.matches(details):
             # A vote between the two reads explains most mismatches, and a scan is slow.
@@ -145,7 +150,7 @@ class Sync:
         if not settings.dry_run:
             self._checks.look_at_storages()
             self._faults["webhook"] = self._project.secure_webhook(backend, self.mirror.project.secret)
-        self._surveyed_at = time.monotonic()
+        self._surveyed_at, self._pruning = time.monotonic(), True
 
     def _adopt(self, backend: Backend, label_config: str) -> Decider:
         """Follow the label config and the settings. Settings that are not valid leave the old ones in force."""
@@ -175,6 +180,8 @@ class Sync:
         if self.decision is not None:
             then, now = self.decision.model.basis, decision.model.basis
             self._order.outdated |= (then.known, len(self.decision.rank)) != (now.known, len(decision.rank))
+        if self.decision is None or self.decision.model is not decision.model:
+            self.learned_at = decision.now
         if live:
             self._checks.record(decision)
         self.mirror.save()
@@ -191,24 +198,28 @@ class Sync:
         wrote = self._closer.write(decision)
         self._order.blank_audits(decision)
         if self._order.is_due(decision) and not self._order.wait():
-            self._order.write(decision)
-            details, wrote = replace(details, settings={**details.settings, "model_version": self._order.version}), True
+            version, wrote = self._order.write(decision), True
+            self._versions.add(version)
+            details = replace(details, settings={**details.settings, "model_version": version})
         wrote |= self._checks.write(decision)
-        wrote |= self._order.delete_retired()
+        pruned = prune_one(self._project, self._versions, details.settings["model_version"], decision, self._pruning)
+        self._pruning &= pruned
         self._faults["checks"] = (
             (self._checks.storage_fault or self._checks.refusal) if decision.settings.check_rate else None
         )
         self._faults["tasks"] = next(iter(self._closer.refused.values()), None)
         self._details = details
-        return wrote
+        return wrote or pruned
 
     def _set_queue_settings(self, decision: Decision, details: Details) -> bool:
-        wanted = dict(QUEUE_SETTINGS)
+        wanted = {**QUEUE_SETTINGS, "show_collab_predictions": decision.settings.show_predictions}
         # This parks every task in one request, and any that are imported later.
         if decision.parked >= BULK_FROM and not len(decision.plan.queue):
             wanted["maximum_annotations"] = 0
-        # Any other version would pre-fill the form.
-        if details.settings["model_version"] and role_of(details.settings["model_version"]) != "order":
+        # Any other version would order the queue, or fill in the form, until Quorum's own is written.
+        if details.settings["model_version"] and role_of(details.settings["model_version"]) != role_for(
+            decision.settings
+        ):
             wanted["model_version"] = ""
         changes = {key: value for key, value in wanted.items() if details.settings.get(key, value) != value}
         if changes:

@@ -6,11 +6,15 @@ from typing import Any
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.project import Project
+from label_studio_quorum.label_studio.versions import installation_of
 from label_studio_quorum.settings import parse_extra_params, settings_from
 
 
-def connect_backend(project: Project, url: str, values: dict[str, Any], basic_auth: tuple[str, str] | None) -> None:
-    """Add the backend at `url`, or edit it if it is there. `values` are laid over the settings that it has."""
+def connect_backend(project: Project, url: str, values: dict[str, Any], basic_auth: tuple[str, str] | None) -> str:
+    """Add the backend at `url`, or edit it if it is there. `values` are laid over the settings that it has.
+
+    Returns the name of the installation that answered.
+    """
     try:
         listed = next((backend for backend in project.models().backends if backend.url.rstrip("/") == url), None)
         kept = parse_extra_params(listed.extra_params).model_dump(mode="json", exclude_unset=True) if listed else {}
@@ -20,9 +24,9 @@ def connect_backend(project: Project, url: str, values: dict[str, Any], basic_au
         if basic_auth:
             body |= {"auth_method": "BASIC_AUTH", "basic_auth_user": basic_auth[0], "basic_auth_pass": basic_auth[1]}
         if listed:
-            project.client.patch(f"/api/ml/{listed.id}", body)
+            saved = project.client.patch(f"/api/ml/{listed.id}", body)
         else:
-            project.client.post("/api/ml/", {**body, "title": "Quorum"})
+            saved = project.client.post("/api/ml/", {**body, "title": "Quorum"})
     except LabelStudioError as error:
         if error.status == 404:
             raise QuorumError(f"Label Studio has no project {project.id}; use the number in its address") from None
@@ -32,3 +36,6 @@ def connect_backend(project: Project, url: str, values: dict[str, Any], basic_au
                 "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false"
             ) from None
         raise
+    if installation := installation_of(saved["model_version"]):
+        return installation
+    raise QuorumError(f"{url} was added as a model, but it does not answer as Quorum; check it under Settings > Model")

@@ -1,5 +1,6 @@
 """Final labels: the annotations of Quorum's own account, and how they are told from people's."""
 
+import uuid
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -46,7 +47,8 @@ class FinalLabels:
         self._question = question
 
     def add(self, task: int, verdict: Verdict) -> None:
-        body = {"result": result_of(verdict, self._question), "ground_truth": False}
+        # Label Studio runs a request again if its SQLite was locked. The id keeps that from making a second label.
+        body = {"result": result_of(verdict, self._question), "ground_truth": False, "unique_id": str(uuid.uuid4())}
         self._account.post(f"/api/tasks/{task}/annotations/", body)
 
     def add_many(self, verdicts: Mapping[int, Verdict], version: str) -> None:
@@ -58,7 +60,9 @@ class FinalLabels:
                 for task, verdict in verdicts.items()
             ]
         )
-        self._act("predictions_to_annotations", {**tasks, "model_version": version})
+        # An import that Label Studio ran twice would give each task two labels. The next sync tries again.
+        if self._project.models().versions.get(version) == len(verdicts):
+            self._act("predictions_to_annotations", {**tasks, "model_version": version})
         self._project.delete_version(version)
 
     def change(self, annotation: int, verdict: Verdict) -> None:

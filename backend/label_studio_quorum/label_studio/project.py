@@ -1,11 +1,13 @@
 """A project in Label Studio: its settings, backends, webhooks, storages and predictions."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
-from label_studio_quorum.label_studio.tasks import TaskReader, selection
+from label_studio_quorum.label_studio.copies import mark_in
+from label_studio_quorum.label_studio.tasks import RemoteTask, TaskReader
 from label_studio_quorum.label_studio.versions import installation_of, role_of
 
 SECRET_HEADER = "X-Quorum-Secret"
@@ -16,7 +18,8 @@ QUEUE_SETTINGS: dict[str, Any] = {
     "maximum_annotations": 1,
     "overlap_cohort_percentage": 100,
     "skip_queue": "REQUEUE_FOR_OTHERS",
-    "show_collab_predictions": True,
+    # The form then starts from no prediction at all, so no answer can depend on one that is later deleted.
+    "show_collab_predictions": False,
     "show_overlap_first": False,
     "annotator_evaluation_enabled": False,
     "evaluate_predictions_automatically": False,
@@ -37,8 +40,8 @@ class Backend:
 @dataclass(frozen=True)
 class Models:
     backends: tuple[Backend, ...]
-    versions: tuple[str, ...]
-    """Those that have predictions, newest first."""
+    versions: dict[str, int]
+    """How many predictions each has."""
 
     def backend_of(self, installation: str) -> Backend | None:
         return next((backend for backend in self.backends if backend.installation == installation), None)
@@ -81,7 +84,7 @@ class Project:
             Backend(row["id"], row["url"], row["title"], row["extra_params"], installation_of(row["model_version"]))
             for row in reply["live"] or ()
         )
-        return Models(backends, tuple(row["model_version"] for row in reply["static"]))
+        return Models(backends, {row["model_version"]: row["count"] for row in reply["static"]})
 
     def ask_backends_again(self, backends: Iterable[Backend]) -> None:
         """Reading a backend makes Label Studio call its /setup, and store the version that it answers with."""
@@ -102,9 +105,16 @@ class Project:
         """Add a task together with its annotations and predictions, in one transaction."""
         self.client.post(f"{self._path}import", [task])
 
-    def delete_copies(self, ids: Collection[int]) -> None:
-        # Unlike deleting them one by one, the action corrects the project's label counts.
-        self.client.post("/api/dm/actions", selection(ids), id="delete_tasks", project=self.id)
+    def delete_copy(self, copy: RemoteTask) -> None:
+        if mark_in(copy.meta) is None:
+            raise ValueError(f"task {copy.stamp.id} is not a copy that Quorum made")
+        # Deleting a task leaves its answers in the project's label counts. The bulk action does not, but it unlinks
+        # the task before deleting it, and a failure in between leaves its skips where no request can reach them.
+        if answers := [annotation for annotation in copy.annotations if not annotation.skipped]:
+            self.set_overlap(copy.stamp.id, 0, is_labeled=True)
+            for answer in answers:
+                self.client.delete(f"/api/annotations/{answer.id}/")
+        self.client.delete(f"/api/tasks/{copy.stamp.id}/")
 
     def import_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
         created = self.client.post(f"{self._path}import/predictions", predictions)["created"]
@@ -114,9 +124,9 @@ class Project:
     def set_prediction(self, task: int, version: str, score: float, result: list[dict[str, Any]]) -> None:
         body = {"task": task, "model_version": version, "score": score, "result": result}
         existing = [row for row in self.client.get("/api/predictions/", task=task) if row["model_version"] == version]
-        if existing:
-            self.client.patch(f"/api/predictions/{existing[0]['id']}/", body)
-        else:
+        for row in existing:
+            self.client.patch(f"/api/predictions/{row['id']}/", body)
+        if not existing:
             self.client.post("/api/predictions/", body)
 
     def delete_version(self, version: str) -> None:
@@ -174,6 +184,11 @@ def project_ids(client: LabelStudio) -> list[int]:
         if not reply["next"]:
             break
     return ids
+
+
+def last_requests(client: LabelStudio) -> list[float]:
+    """When each member last did more than look, in any project. Asking for the next task counts."""
+    return [datetime.fromisoformat(user["last_activity"]).timestamp() for user in client.get("/api/users/")]
 
 
 def _webhook_url(backend: Backend) -> str:

@@ -5,14 +5,15 @@ import os
 import signal
 import sys
 
-import waitress
 from filelock import Timeout
 from threadpoolctl import threadpool_limits
+from waitress.server import create_server
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.label_studio.client import LabelStudioError
+from label_studio_quorum.label_studio.media_addresses import AllowedHosts
 from label_studio_quorum.server.app import MAX_REQUEST_BYTES, create_app
 from label_studio_quorum.service import Service
 
@@ -24,6 +25,7 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
     logging.getLogger("label_studio_quorum").setLevel(logging.INFO)
     # Half the machine stays free for requests, and for a Label Studio beside them.
     threadpool_limits(max(1, (os.cpu_count() or 1) // 2))
+    AllowedHosts(config.media_hosts)  # A mistyped host is refused now, and not at the first clip.
     context = open_context(config)
     try:
         only_server = context.store.lock("server").acquire(blocking=False)
@@ -37,7 +39,7 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
             raise
     service = Service(context)
     try:
-        server = waitress.create_server(
+        server = create_server(
             create_app(service, basic_auth), host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES
         )
     except (OSError, ValueError) as error:
