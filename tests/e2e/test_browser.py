@@ -28,6 +28,19 @@ def page(label_studio, tmp_path):
         browser.close()
 
 
+def first_in_order(project):
+    version = project.admin.get(f"/api/projects/{project.id}/")["model_version"]
+    order = [
+        row for row in project.admin.get("/api/predictions/", project=project.id) if row["model_version"] == version
+    ]
+    return min(order, key=lambda row: row["score"])["task"]
+
+
+def expect_blank_form(page, project):
+    for label in project.clips.labels:
+        expect(page.get_by_role("checkbox", name=label)).not_to_be_checked()
+
+
 def test_an_admin_connects_corrects_a_setting_and_labels_a_clip(page, label_studio, quorum, audio_project):
     project = audio_project(12)
 
@@ -50,15 +63,14 @@ def test_an_admin_connects_corrects_a_setting_and_labels_a_clip(page, label_stud
     page.locator("[name=extra_params]").fill('{"agreement": 0.8, "max_votes": 1}')
     page.get_by_text("Validate and Save").click()
     expect(page.get_by_text("Connected", exact=True)).to_be_visible()
-    quorum.wait_until_caught_up(project.id)
+    assert quorum.wait_until_caught_up(project.id)["settings"]["agreement"] == 0.8
 
     page.goto(f"/projects/{project.id}/data")
     with page.expect_response(lambda response: "id=next_task" in response.url) as served:
         page.get_by_text("Label All Tasks").click()
     task = served.value.json()
-    assert [prediction["result"] for prediction in task["predictions"]] == [[]]
-    expect(page.get_by_role("checkbox")).to_have_count(len(project.clips.labels))
-    expect(page.get_by_role("checkbox", checked=True)).to_have_count(0)
+    assert task["id"] == first_in_order(project)
+    expect_blank_form(page, project)
 
     label = project.clips.labels[project.clips.truth[project.clip_of(task)]]
     page.get_by_role("checkbox", name=label).check()
