@@ -23,7 +23,7 @@ FIRMNESS = 0.2
 """Audit tasks are settled to this share of `auto_label_error`, or people's own slips would sink a perfect model."""
 AMBITION = 0.25
 """The model proposes labels whose expected error is this share of the limit. Nearer the limit, audits get long."""
-DRAWS_AT_ONCE = 12
+DRAWS_AT_ONCE = 20
 VOTES_FOR_A_DRAW = 2.5
 VOTES_BETWEEN_LATER_DRAWS = 40
 MIN_EXAMPLES = 5
@@ -114,15 +114,19 @@ def advance(
     return state
 
 
+def still_proposed(snapshot: Snapshot, beliefs: Beliefs, tasks: IntArray, labels: IntArray) -> BoolArray:
+    """A task leaves its batch when a person votes on it, or when the model has come to doubt its label."""
+    needed = np.where(snapshot.tasks.source[tasks] == Source.MACHINE, 0.5, 0.7)
+    return np.asarray((beliefs.distribution[tasks, labels] > needed) & (beliefs.answers[tasks] == 0))
+
+
 def machine_labels(snapshot: Snapshot, beliefs: Beliefs, audits: list[Sample], settings: Settings) -> IntArray:
     """The machine label that stands for each task, or `NO_LABEL`."""
     label = np.full(len(beliefs.label), NO_LABEL)
     for sample in audits:
         if settings.auto_label and sample.passed_after(snapshot, beliefs, settings) is not None:
             tasks, labels = sample.tasks[sample.batch.drawn :], sample.labels[sample.batch.drawn :]
-            # What the model has since come to doubt goes back to people.
-            needed = np.where(snapshot.tasks.source[tasks] == Source.MACHINE, 0.5, 0.7)
-            keep = (beliefs.distribution[tasks, labels] > needed) & (beliefs.answers[tasks] == 0)
+            keep = still_proposed(snapshot, beliefs, tasks, labels)
             label[tasks[keep]] = labels[keep]
     return label
 
@@ -184,7 +188,7 @@ def _proposal(
     target = AMBITION * settings.auto_label_error / (1 + state.batches_failed)
     chosen = candidates[order[np.cumsum(risk[order]) <= target * np.arange(1, len(order) + 1)]]
     # People take the doubtful tasks first, so waiting until nearly all the rest qualify costs nothing.
-    if len(chosen) < 0.95 * free.sum() or not _worth_auditing(np.empty(0, dtype=bool), len(chosen), number, settings):
+    if len(chosen) < 0.9 * free.sum() or not _worth_auditing(np.empty(0, dtype=bool), len(chosen), number, settings):
         return None
     label = np.full(len(free), NO_LABEL)
     label[chosen] = beliefs.label[chosen]

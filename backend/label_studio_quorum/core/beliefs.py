@@ -6,15 +6,13 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, log, softmax, sum_by
 from label_studio_quorum.core.learn import Model
-from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
+from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
 from label_studio_quorum.core.votes import final_votes, on_task, real_labels, say
 from label_studio_quorum.settings import Settings
 
 HEDGE = 0.85
 """Voters are not independent: a hard task fools several, and the model learns their mistakes. All evidence is
 discounted by this power, which changes how sure the consensus is and never its label."""
-LABEL_MARGIN = 0.03
-"""How far a rival must lead before it replaces a final label that people can already see."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
     weight = say(votes, real)
     weight[votes.prefilled & np.isin(votes.task, blind)] = 0
     logs = model.start(tasks)
-    logs[blind] = log(model.prior)
+    logs[np.intersect1d(blind, votes.task[weight > 0])] = log(model.prior)
     logs += log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks)
     distribution = softmax(HEDGE * logs)
 
@@ -49,22 +47,19 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
     distribution[votes.task[final]] = 0
     distribution[votes.task[final], votes.label[final]] = 1
 
-    each, label, shown = np.arange(tasks), distribution.argmax(axis=1), snapshot.tasks.label
-    stays = (snapshot.tasks.source != Source.GUESS) & (shown != NO_LABEL)
-    stays &= distribution[each, shown] > distribution[each, label] * (1 - LABEL_MARGIN)
-    label = np.where(stays, shown, label)
-
     def count(which: BoolArray) -> IntArray:
         return np.bincount(votes.task[which], minlength=tasks)
 
+    label = distribution.argmax(axis=1)
     informed = count(weight > 0) > 0
     informed[: model.basis.tasks] |= model.has_opinion
+    # A budget may never reach a task, and the commonest label is then the best that can be said.
     informed |= settings.budget is not None and len(votes) > 0
     weighty = (weight > 0) & (trusted | votes.expert)
     return Beliefs(
         distribution=distribution,
         label=np.where(informed, label, NO_LABEL),
-        confidence=distribution[each, label],
+        confidence=distribution.max(axis=1),
         answers=count(on_task(votes)),
         weighty=count(weighty),
         backed=count(weighty & (votes.label == label[votes.task])) > 0,

@@ -37,7 +37,8 @@ def plan_checks(
     work = np.bincount(votes.annotator)
     at_work = set(votes.annotator[(votes.time >= now - AT_WORK_SECONDS) & ~votes.expert].tolist())
     for annotator in sorted(at_work - {check.annotator for check in checks}):
-        if left is not None and left <= len(checks) + len(at_work):
+        # A first vote on a task is worth more than a check.
+        if left is not None and left <= len(checks) + len(at_work) + np.count_nonzero(beliefs.answers[queue] == 0):
             break
         last = last_check.get(annotator, 0)
         rng = np.random.default_rng([snapshot.seed, 40, annotator, last])

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from label_studio_quorum.core.arrays import FloatArray, IntArray, log, normalised, softmax
 from label_studio_quorum.core.embedding import Embedding
 
-PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 MIN_EXAMPLES = 8
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from label_studio_quorum.core import audit
-from label_studio_quorum.core.arrays import BoolArray, FloatArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.beliefs import Beliefs, believe
 from label_studio_quorum.core.checks import plan_checks
 from label_studio_quorum.core.learn import Model
@@ -15,19 +15,19 @@ from label_studio_quorum.core.team import nobody_left
 from label_studio_quorum.core.votes import budget_left
 from label_studio_quorum.settings import Settings
 
+NEAR_TIE = 0.9
 SLACK = 1.3
 """An agreed task reopens when its doubt is this many times what `agreement` allows, so small shifts change nothing."""
 
 
 def decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float) -> tuple[Plan, State]:
     """`model` may come from an earlier snapshot with the same labels."""
-    plan, after = _decide(snapshot, model, state, settings, now)
-    # A new draw or a failed batch changes whom the model may vote on, so the plan is made again.
-    while after.batches != state.batches:
-        state = state.model_copy(update=after.model_dump(include={"batches_failed", "next_batch_at"}))
-        state = state.model_copy(update={"batches": after.batches})
+    while True:
         plan, after = _decide(snapshot, model, state, settings, now)
-    return plan, after
+        if after.batches == state.batches:
+            return plan, after
+        # The audit has moved on, which changes the tasks that the model may vote on.
+        state = after
 
 
 def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float) -> tuple[Plan, State]:
@@ -46,9 +46,11 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
     askable &= ~stuck
 
     value = usefulness(snapshot, model, beliefs, settings)
-    if settings.budget is None:
+    if settings.auto_label and settings.budget is None:
         for sample in audits:
-            value[sample.tasks[beliefs.confidence[sample.tasks] > 0.5]] -= 3
+            # What the model may yet label comes last, and in the order of the draws, so that no vote on it is wasted.
+            waiting = sample.tasks[audit.still_proposed(snapshot, beliefs, sample.tasks, sample.labels)]
+            value[waiting] = -1.0 - np.arange(len(waiting))
     value[audited] = 4
     wanted = askable & (audited | ~agreed)
     left = budget_left(snapshot, settings)
@@ -68,11 +70,22 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
         [Source.GUESS, Source.EXPERT, Source.MACHINE, Source.AGREED, Source.UNRESOLVED],
         Source.GUESS,
     )
-    state = audit.advance(snapshot, model, beliefs, state, settings, stuck)
-    state = plan_checks(snapshot, beliefs, state, settings, queue, now)
-    label = np.where(tasks.deleted, NO_LABEL, beliefs.label)
-    plan = Plan(source, label, beliefs.confidence, beliefs.distribution, queue, audited & wanted, state.checks)
-    return plan, state.model_copy(update={"agreement": settings.agreement})
+    label = np.where(tasks.deleted, NO_LABEL, _steady_label(snapshot, beliefs, source))
+    confidence = np.where(label == NO_LABEL, beliefs.confidence, beliefs.distribution[np.arange(len(label)), label])
+
+    after = audit.advance(snapshot, model, beliefs, state, settings, stuck)
+    if after.batches == state.batches:
+        after = plan_checks(snapshot, beliefs, after, settings, queue, now)
+        after = after.model_copy(update={"agreement": settings.agreement})
+    return Plan(source, label, confidence, beliefs.distribution, queue, audited & wanted, after.checks), after
+
+
+def _steady_label(snapshot: Snapshot, beliefs: Beliefs, source: IntArray) -> IntArray:
+    """An unresolved task is often a toss-up, and its visible label must not change with every retraining."""
+    shown = snapshot.tasks.label
+    stays = (source == Source.UNRESOLVED) & (snapshot.tasks.source == Source.UNRESOLVED) & (shown != NO_LABEL)
+    stays &= beliefs.distribution[np.arange(len(shown)), shown] > NEAR_TIE * beliefs.confidence
+    return np.where(stays, shown, beliefs.label)
 
 
 def _agreed(snapshot: Snapshot, beliefs: Beliefs, state: State, settings: Settings) -> BoolArray:

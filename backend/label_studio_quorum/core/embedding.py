@@ -12,7 +12,8 @@ from label_studio_quorum.core.snapshot import Features
 LANDMARKS = 2000
 RANK = 640
 """With `LANDMARKS`, this keeps time and memory linear in the number of tasks."""
-NARROWNESS = 1.5
+NARROWNESS = 0.7
+"""Of the kernel, for points on the unit sphere. A wide one generalises from few labels."""
 REGIONS = 100
 TASKS_IN_A_REGION = 10
 CHUNK = 4096

@@ -27,7 +27,7 @@ def learning_is_due(model: Model, snapshot: Snapshot, settings: Settings) -> boo
         or abs(now.votes - then.votes) >= max(3, min(then.votes / 6, max(2 * sqrt(then.votes), then.votes / 25)))
         or abs(now.expert_votes - then.expert_votes) > then.expert_votes / 4
         or now.tasks > 1.1 * then.tasks
-        or abs(now.known - then.known) > then.known / 4
+        or abs(now.known - then.known) > then.known / 10
         or (now.known != then.known and now.known >= np.count_nonzero(~tasks.deleted))
     )
 
