@@ -61,7 +61,8 @@ class Child:
             while time.monotonic() < deadline:
                 self.require_running()
                 with suppress(httpx.TransportError):
-                    if http.get(f"{url}/health").is_success:
+                    # A server that asks for a password is up too.
+                    if not http.get(f"{url}/health").is_server_error:
                         return
                 time.sleep(0.2)
         raise self._failure(f"did not answer within {START_SECONDS} seconds")
