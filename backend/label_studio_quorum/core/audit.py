@@ -23,8 +23,8 @@ FIRMNESS = 0.2
 """Audit tasks are settled to this share of `auto_label_error`, or people's own slips would sink a perfect model."""
 AMBITION = 0.25
 """The model proposes labels whose expected error is this share of the limit. Nearer the limit, audits get long."""
+VOTES_FOR_A_DRAW = 2.8
 DRAWS_AT_ONCE = 20
-VOTES_FOR_A_DRAW = 2.5
 VOTES_BETWEEN_LATER_DRAWS = 40
 MIN_EXAMPLES = 5
 """Of a label, settled by people, before the model may give it."""
@@ -72,9 +72,13 @@ def drawn(audits: list[Sample], pending: bool = False) -> IntArray:
     return np.concatenate([np.empty(0, dtype=np.int64), *parts])
 
 
-def firmly_settled(beliefs: Beliefs, settings: Settings) -> BoolArray:
-    sure = beliefs.confidence >= 1 - FIRMNESS * settings.auto_label_error
-    return beliefs.expert | (sure & beliefs.backed & (beliefs.weighty >= 2))
+def firmly_settled(beliefs: Beliefs, audits: list[Sample], settings: Settings) -> BoolArray:
+    """A verdict against the model is confirmed further: they are few, so it is cheap, and many are people's slips."""
+    doubt = np.full(len(beliefs.label), FIRMNESS * settings.auto_label_error)
+    for sample in audits:
+        doubt[sample.tasks[beliefs.label[sample.tasks] != sample.labels]] **= 2
+    firm = (beliefs.confidence >= 1 - doubt) & beliefs.backed & (beliefs.weighty >= 2)
+    return np.asarray(firm | beliefs.expert)
 
 
 def advance(
@@ -83,19 +87,21 @@ def advance(
     """Take in the verdicts, draw more, give up on a hopeless batch or propose a new one."""
     if not settings.auto_label:
         return state
-    done = firmly_settled(beliefs, settings) | stuck | snapshot.tasks.deleted
+    audits = samples(snapshot, state)
+    done = firmly_settled(beliefs, audits, settings) | stuck | snapshot.tasks.deleted
     ordinary = int(np.count_nonzero(snapshot.votes.purpose == Purpose.ORDINARY))
     voted = int(np.count_nonzero(beliefs.answers))
     batches, all_stand = [], True
-    for sample in samples(snapshot, state):
+    for sample in audits:
         batch = sample.batch
         # Errors take longer to settle, so counting verdicts out of order would flatter the model.
         judged = batch.judged + int(np.cumprod(done[sample.tasks[batch.judged : batch.drawn]]).sum())
         sample = Sample(batch.model_copy(update={"judged": judged}), sample.tasks, sample.labels)
         passed = sample.passed_after(snapshot, beliefs, settings)
+        unvoted = int(np.count_nonzero(beliefs.answers[sample.tasks] == 0))
         if passed is not None:
             wanted = passed + (ordinary - batch.votes_before) // VOTES_BETWEEN_LATER_DRAWS
-        elif _worth_auditing(sample.wrong(snapshot, beliefs), _unvoted(sample, beliefs), batch.number, settings):
+        elif _pays_off(sample.wrong(snapshot, beliefs), len(sample.tasks), unvoted, batch.number, state, settings):
             wanted, all_stand = judged + DRAWS_AT_ONCE, False
         else:
             failure = {"batches_failed": state.batches_failed + 1, "next_batch_at": voted + voted // 3 + 1}
@@ -109,7 +115,7 @@ def advance(
     if all_stand and settings.budget is None and voted >= state.next_batch_at:
         label = _proposal(snapshot, model, beliefs, state, settings, stuck)
         if label is not None:
-            batch = Batch.of(len(batches) + state.batches_failed + 1, snapshot.labels, label, ordinary)
+            batch = Batch.of(state.next_batch, snapshot.labels, label, ordinary)
             state = state.model_copy(update={"batches": (*batches, batch)})
     return state
 
@@ -149,17 +155,14 @@ def _risk(number: int) -> float:
     return RISK / (number * (number + 1))
 
 
-def _unvoted(sample: Sample, beliefs: Beliefs) -> int:
-    return int(np.count_nonzero(beliefs.answers[sample.tasks[sample.batch.judged :]] == 0))
-
-
-def _worth_auditing(wrong: BoolArray, unvoted: int, number: int, settings: Settings) -> bool:
-    """Whether the draws still needed are expected to cost less than one vote on each of the `unvoted` tasks."""
+def _pays_off(wrong: BoolArray, size: int, unvoted: int, number: int, state: State, settings: Settings) -> bool:
+    """Whether a batch may well pass before its draws cost as much as a vote on each of its `unvoted` tasks."""
     limit = settings.auto_label_error
-    # The model's own claim counts as a sample that is as long as a short audit.
-    rate = (wrong.sum() + 4 * AMBITION) / (len(wrong) + 4 / limit)
-    remaining = max(DRAWS_AT_ONCE, bound.draws_needed(rate, limit, _risk(number)) - len(wrong))
-    return remaining * VOTES_FOR_A_DRAW < unvoted
+    # The model's claim counts as a short audit, and each failed batch suggests that it claims too much.
+    errors, draws = wrong.sum() + 1 + state.batches_failed, len(wrong) + 1 / (AMBITION * limit)
+    # Trying costs little beside what a pass saves, so the estimate errs towards hope.
+    rate = (errors - np.sqrt(errors) / 2) / draws
+    return bound.would_pass(wrong, rate, int(unvoted / VOTES_FOR_A_DRAW), size, limit, _risk(number))
 
 
 def _proposal(
@@ -172,8 +175,11 @@ def _proposal(
     free = (beliefs.answers == 0) & (beliefs.label != NO_LABEL) & ~(tasks.deleted | tasks.finished_before | stuck)
     for sample in samples(snapshot, state):
         free[sample.tasks] = False
-    number = len(state.batches) + state.batches_failed + 1
-    if not _worth_auditing(np.empty(0, dtype=bool), int(free.sum()), number, settings):
+
+    def pays_off(size: int) -> bool:
+        return _pays_off(np.empty(0, dtype=bool), size, size, state.next_batch, state, settings)
+
+    if not pays_off(int(free.sum())):
         return None
 
     fit = free & (np.bincount(beliefs.label[beliefs.backed], minlength=len(model.prior)) >= MIN_EXAMPLES)[beliefs.label]
@@ -188,7 +194,7 @@ def _proposal(
     target = AMBITION * settings.auto_label_error / (1 + state.batches_failed)
     chosen = candidates[order[np.cumsum(risk[order]) <= target * np.arange(1, len(order) + 1)]]
     # People take the doubtful tasks first, so waiting until nearly all the rest qualify costs nothing.
-    if len(chosen) < 0.9 * free.sum() or not _worth_auditing(np.empty(0, dtype=bool), len(chosen), number, settings):
+    if len(chosen) < 0.9 * free.sum() or not pays_off(len(chosen)):
         return None
     label = np.full(len(free), NO_LABEL)
     label[chosen] = beliefs.label[chosen]

@@ -5,17 +5,16 @@ inequality ever reaches 1 / risk with a chance of at most `risk`.
 """
 
 import numpy as np
-from scipy.special import rel_entr
 
-from label_studio_quorum.core.arrays import BoolArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray
 
 RIVALS = np.array([0.02, 0.2, 0.4, 0.6])
 """The lower rates, as shares of the one being refuted. Their likelihood ratios are averaged."""
 
 
-def passed_after(wrong: BoolArray, population: int, limit: float, risk: float) -> int | None:
+def passed_after(wrong: BoolArray | FloatArray, population: int, limit: float, risk: float) -> int | None:
     """The first number of draws that showed the error rate of the undrawn rest to be at most `limit`."""
-    draws, errors = np.arange(1, len(wrong) + 1), np.cumsum(wrong)
+    draws, errors = np.arange(1, len(wrong) + 1), np.cumsum(wrong, dtype=np.float64)
     # The rate of the whole population if the rest were exactly at the limit.
     rate = np.clip((limit * (population - draws) + errors) / population, 1e-12, 1 - 1e-12)[:, None]
     logs = errors[:, None] * np.log(RIVALS) + (draws - errors)[:, None] * np.log((1 - RIVALS * rate) / (1 - rate))
@@ -33,9 +32,6 @@ def upper_bound(wrong: BoolArray, population: int, risk: float) -> float:
     return high
 
 
-def draws_needed(rate: float, limit: float, risk: float) -> float:
-    """About how many draws it takes to pass when the true error rate is `rate`."""
-    if rate >= limit:
-        return float("inf")
-    divergence = rel_entr([rate, 1 - rate], [limit, 1 - limit])
-    return float(np.log(2 / risk) / divergence.sum())
+def would_pass(wrong: BoolArray, rate: float, draws: int, population: int, limit: float, risk: float) -> bool:
+    """Whether this many more draws would be enough, if errors came at an even `rate`."""
+    return passed_after(np.append(wrong, np.full(draws, rate)), population, limit, risk) is not None

@@ -34,6 +34,9 @@ def plan_checks(
         if check.number not in snapshot.answered_checks and not snapshot.tasks.deleted[check.task]
     ]
     made, last_check, left = state.checks_made, dict(state.last_check), budget_left(snapshot, settings)
+    # A task that is open, or has a copy already, could reach an annotator twice in a row.
+    busy = snapshot.tasks.deleted.copy()
+    busy[queue] = busy[[check.task for check in checks]] = True
     work = np.bincount(votes.annotator)
     at_work = set(votes.annotator[(votes.time >= now - AT_WORK_SECONDS) & ~votes.expert].tolist())
     for annotator in sorted(at_work - {check.annotator for check in checks}):
@@ -50,11 +53,11 @@ def plan_checks(
             (Purpose.REPEAT, _repeats(snapshot, annotator)),
         ]
         for purpose, tasks in choices[:: -1 if rng.random() < REPEAT_SHARE else 1]:
-            # A task that is still open could reach the annotator twice in a row.
-            tasks = np.setdiff1d(tasks, np.append(queue, [check.task for check in checks]))
+            tasks = tasks[~busy[tasks]]
             if len(tasks):
-                made += 1
-                checks.append(Check(made, int(rng.choice(tasks)), annotator, purpose))
+                made, task = made + 1, int(rng.choice(tasks))
+                checks.append(Check(made, task, annotator, purpose))
+                busy[task] = True
                 last_check[annotator] = int(work[annotator])
                 break
     return state.model_copy(update={"checks": tuple(checks), "checks_made": made, "last_check": last_check})
@@ -63,7 +66,7 @@ def plan_checks(
 def _controls(snapshot: Snapshot, beliefs: Beliefs, annotator: int) -> IntArray:
     """Tasks with a known answer that the annotator has never seen; an expert's if there are any."""
     votes, declined = snapshot.votes, snapshot.declined
-    unseen = ~snapshot.tasks.deleted
+    unseen = np.ones(len(beliefs.label), dtype=bool)
     unseen[votes.task[votes.annotator == annotator]] = False
     unseen[declined[declined[:, 1] == annotator, 0]] = False
     if np.any(unseen & beliefs.expert):

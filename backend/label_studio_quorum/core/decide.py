@@ -40,7 +40,7 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
 
     audited = np.zeros(len(machine), dtype=bool)
     audited[audit.drawn(audits, pending=True)] = settings.auto_label
-    audited &= askable & ~audit.firmly_settled(beliefs, settings)
+    audited &= askable & ~audit.firmly_settled(beliefs, audits, settings)
     stuck = tasks.exhausted | (beliefs.weighty >= settings.max_votes)
     stuck |= nobody_left(snapshot, model, askable & ~stuck & (audited | ~agreed), now)
     askable &= ~stuck

@@ -54,3 +54,7 @@ class State(_Stored):
     checks_made: int = 0
     last_check: dict[int, int] = {}
     """For each annotator, how many answers they had given when their latest check was made."""
+
+    @property
+    def next_batch(self) -> int:
+        return len(self.batches) + self.batches_failed + 1
