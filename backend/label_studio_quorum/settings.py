@@ -12,7 +12,7 @@ from label_studio_quorum.errors import QuorumError
 MAX_SETTINGS_CHARACTERS = 100_000
 
 # Word processors and chat programs curl the quotes of JSON that is pasted through them.
-_STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u201e\u00a0", '""" ')
+_STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u201e", '"""')
 
 
 def _setting(default: Any, meaning: str, allowed: str, **bounds: Any) -> Any:
@@ -155,12 +155,15 @@ def parse_extra_params(typed: object) -> Settings:
     if isinstance(typed, str) and typed.strip():
         if len(typed) > MAX_SETTINGS_CHARACTERS:
             raise QuorumError(f"the settings are longer than {MAX_SETTINGS_CHARACTERS:,} characters; shorten them")
+        text = typed.lstrip("\ufeff").replace("\u00a0", " ")
         try:
-            typed = json.loads(typed if '"' in typed else typed.translate(_STRAIGHT_QUOTES), object_pairs_hook=_once)
+            typed = json.loads(text if '"' in text else text.translate(_STRAIGHT_QUOTES), object_pairs_hook=_once)
         except (ValueError, RecursionError) as error:
             raise QuorumError(f'the settings are not JSON ({error}); write them like {{"agreement": 0.9}}') from None
-    elif isinstance(typed, str) or typed is None:
-        typed = {}
+    elif isinstance(typed, str):
+        typed = None
+    if typed is None:
+        return Settings()
     if not isinstance(typed, dict):
         raise QuorumError('the settings must be one JSON object; write them like {"agreement": 0.9}')
     return settings_from(typed)
@@ -187,7 +190,7 @@ def assigned_values(assignments: Iterable[str]) -> dict[str, Any]:
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in pairs:
-        if values.setdefault(key, value) != value:
+        if repr(values.setdefault(key, value)) != repr(value):
             raise QuorumError(f"{key[:60]!r} is set twice, to different values; keep one")
     return values
 

@@ -39,7 +39,7 @@ def test_five_annotators_at_once(quorum, audio_project, simulated_team, tmp_path
     quorum.wait_until_caught_up(project.id)
     later_order = written_order(project)
     assert [id for id in first_order if id in later_order] != [id for id in later_order if id in first_order]
-    assert_served_in_order(project, team, range(5))
+    assert_served_in_order(project, team, range(5), stray_locks=3)
 
     quorum.finish(team)
     wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")
@@ -120,7 +120,7 @@ def test_the_loop_goes_on_after_the_backend_is_killed(quorum, audio_project, sim
         quorum.start()
         quorum.wait_until_caught_up(project.id)
         assert_one_final_label_each(project)
-    assert_served_in_order(project, team, range(2))
+    assert_served_in_order(project, team, range(2), stray_locks=3)
     quorum.finish(team)
 
     wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")

@@ -121,15 +121,17 @@ def test_settings_that_someone_changes_are_put_right(quorum, audio_project):
 
 @pytest.mark.parametrize("can_delete", [False, True])
 def test_a_target_storage_gets_final_labels_and_keeps_no_check(
-    quorum, audio_project, simulated_team, label_studio, can_delete
+    quorum, audio_project, simulated_team, account, label_studio, can_delete
 ):
-    project = audio_project(16)
-    team = simulated_team(project, ["careful"] * 3)
+    project = audio_project(12)
+    team = simulated_team(project, ["careful"] * 2, pace=0.7)
     folder = label_studio.local_files / f"target-{project.id}"
     folder.mkdir()
     storage = {"project": project.id, "title": "Archive", "path": str(folder), "can_delete_objects": can_delete}
     project.admin.post("/api/storages/export/localfiles", storage)
-    quorum.connect(project.id, ["check_rate=0.5", "features=none"])
+    quorum.connect(project.id, ["check_rate=0.5", "features=none", "experts=expert@example.com", "agreement=0.6"])
+    for id, label in sorted(truth_of(project).items())[:3]:
+        vote(account("expert"), id, label)
     quorum.finish(team)
     wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")
 

@@ -124,6 +124,8 @@ class Intake:
                 self.mirror.drop_vote(earlier)
                 vote.purpose = earlier.purpose
             self.mirror.add_vote(vote)
+            if answer.from_prediction:
+                self.mirror.prediction_used_at = max(self.mirror.prediction_used_at, answer.time)
         # A copy's answers are deleted just before the copy is, and stay here.
         for vote in () if check else filed.values():
             self.mirror.drop_vote(vote)

@@ -1,30 +1,81 @@
 """Deleting Quorum's old prediction versions, but none that a form on someone's screen may have started from.
 
-The form sends its prediction's id with the answer, and Label Studio refuses the answer if that prediction is gone.
+Such a form sends its prediction's id with the answer, and Label Studio refuses the answer if that prediction is gone.
+The label stream starts from a prediction only with `show_predictions`. The Data Manager does so whenever it can.
 """
 
+import logging
+import threading
+from collections.abc import Callable, Collection
+
 from label_studio_quorum.jobs.decision import Decision
+from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.project import Project, last_requests
-from label_studio_quorum.label_studio.versions import in_use_at, role_of
+from label_studio_quorum.label_studio.versions import Role, in_use_at, role_of, start_of
+
+log = logging.getLogger(__name__)
 
 # Label Studio holds a task for its annotator this long.
 LOCK_SECONDS = 24 * 3600
-RECENT_SECONDS = 300
 # The next task is served within this time of a submit.
 SERVING_SECONDS = 10
+# A version stays this long after it is replaced, for whoever has just opened a task in the Data Manager.
+GRACE_SECONDS = 30
+# While forms are seen to start from predictions, older versions than these many are taken to be off all screens.
+MOST_KEPT = 30
+_KEPT_ROLES: tuple[Role, ...] = ("order", "prefill", "model")
 
 
-def prune_one(project: Project, versions: set[str], in_force: str | None, decision: Decision, survey: bool) -> bool:
-    """Delete one of `versions` and take it out of the set. Tells whether there was one to delete."""
-    unused = {version for version in versions if role_of(version) in ("order", "final")} - {in_force}
-    shown = {version for version in versions if role_of(version) in ("prefill", "model")} - {in_force}
-    if not unused and shown and survey:
-        moments = [*decision.snapshot.last_active, *last_requests(project.client)]
-        spans = [(at - SERVING_SECONDS, at + SERVING_SECONDS) for at in moments if decision.now - at < LOCK_SECONDS]
-        spans.append((decision.now - RECENT_SECONDS, float("inf")))
-        unused = shown - in_use_at(versions, "prefill", spans) - in_use_at(versions, "model", spans)
-    if unused:
-        version = min(unused)
-        project.delete_version(version)
-        versions.discard(version)
-    return bool(unused)
+def unneeded(
+    versions: Collection[str], now: float, grace: float, servings: Collection[float], forms_in_use: bool
+) -> list[str]:
+    """The versions that can go, oldest first. `servings` are moments at which someone was given a task."""
+    ours = sorted(filter(role_of, versions), key=start_of)
+    kept = set().union(*(in_use_at(ours, role, [(now - grace, float("inf"))]) for role in _KEPT_ROLES))
+    spans = [(at - SERVING_SECONDS, at + SERVING_SECONDS) for at in servings if now - at < LOCK_SECONDS]
+    kept |= in_use_at(ours, "prefill", spans)
+    if forms_in_use:
+        kept.update(version for version in ours[-MOST_KEPT:] if role_of(version) != "final")
+    return [version for version in ours if version not in kept]
+
+
+class Pruner:
+    """Deletes in the background: on SQLite the request is put off for as long as annotators keep writing."""
+
+    def __init__(self, project: Project, idle_seconds: float, on_done: Callable[[], None]) -> None:
+        self._project = project
+        self._idle_seconds = idle_seconds
+        self._on_done = on_done
+        self.versions: set[str] = set()
+        """All that have predictions."""
+        self.busy = False
+
+    def prune(self, in_force: str | None, decision: Decision, prediction_used_at: float) -> None:
+        if self.busy:
+            return
+        finished = not len(decision.plan.queue)
+        grace = 0.0 if finished else min(GRACE_SECONDS, self._idle_seconds)
+        in_use = not finished and decision.now - prediction_used_at < self._idle_seconds
+        servings = decision.snapshot.last_active.tolist()
+        going = [one for one in unneeded(self.versions, decision.now, grace, servings, in_use) if one != in_force]
+        if any(role_of(version) == "prefill" for version in going):
+            # Whoever has only started the stream has no answer yet to tell the time by.
+            servings += last_requests(self._project.client)
+            needed = set(going) - set(unneeded(self.versions, decision.now, grace, servings, in_use))
+            going = [version for version in going if version not in needed]
+            self.versions -= needed
+        if going:
+            self.versions -= set(going)
+            self.busy = True
+            threading.Thread(target=self._delete, args=(going,), name="prune", daemon=True).start()
+
+    def _delete(self, versions: list[str]) -> None:
+        try:
+            for version in versions:
+                self._project.delete_version(version)
+        except LabelStudioError as error:
+            # The next look at the project finds what is left.
+            log.info("Project %d: an old prediction version stays for now: %s", self._project.id, error)
+        finally:
+            self.busy = False
+            self._on_done()

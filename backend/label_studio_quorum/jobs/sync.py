@@ -14,7 +14,7 @@ from label_studio_quorum.jobs.deciding import Decider, settings_for
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.handover import take_over
 from label_studio_quorum.jobs.ordering import Order, role_for
-from label_studio_quorum.jobs.pruning import prune_one
+from label_studio_quorum.jobs.pruning import Pruner
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.jobs.report import feature_fault, figures
 from label_studio_quorum.label_studio.client import LabelStudioError
@@ -52,11 +52,11 @@ class Sync:
         self._reader = Reader(self._project, self.mirror, context.accounts)
         self._closer = Closer(context, self._reader, self._order)
         self._checks = Checks(self._reader, self._order, context.config.idle_seconds)
+        self._pruner = Pruner(self._project, context.config.idle_seconds, wake)
         self._decider: Decider | None = None
         self._details: Details | None = None
         self._listed: Backend | None = None
-        self._versions: set[str] = set()
-        self._pruning = False
+        self._ordered_on = (0, 0)
         self.learned_at = 0.0
         self._polled_at = self._surveyed_at = float("-inf")
         self._faults: dict[str, str | None] = {}
@@ -80,7 +80,7 @@ class Sync:
         self._report(
             **figures(decision, self.mirror, decider.features),
             synced_at=began,
-            caught_up=not (wrote or order_due or decider.busy),
+            caught_up=not (wrote or order_due or decider.busy or self._pruner.busy),
         )
         return 0.0 if wrote else min(poll, self._order.wait()) if order_due else poll
 
@@ -127,8 +127,8 @@ class Sync:
         details = self._read_details()
         row.title = details.title
         decider = self._adopt(backend, details.label_config)
-        self._versions = set(models.versions)
-        self._order.observe(details.settings["model_version"], self._versions)
+        self._pruner.versions = set(models.versions)
+        self._order.observe(details.settings["model_version"], models.versions)
         self._reader.changes()
         if not self._reader.matches(details):
             # A vote between the two reads explains most mismatches, and a scan is slow.
@@ -150,7 +150,7 @@ class Sync:
         if not settings.dry_run:
             self._checks.look_at_storages()
             self._faults["webhook"] = self._project.secure_webhook(backend, self.mirror.project.secret)
-        self._surveyed_at, self._pruning = time.monotonic(), True
+        self._surveyed_at = time.monotonic()
 
     def _adopt(self, backend: Backend, label_config: str) -> Decider:
         """Follow the label config and the settings. Settings that are not valid leave the old ones in force."""
@@ -177,9 +177,9 @@ class Sync:
     def _decide(self, decider: Decider) -> Decision:
         live = not decider.settings.dry_run
         decision = decider.decide(live and self._checks.storage_fault is None, self._context.client.now())
-        if self.decision is not None:
-            then, now = self.decision.model.basis, decision.model.basis
-            self._order.outdated |= (then.known, len(self.decision.rank)) != (now.known, len(decision.rank))
+        basis = decision.model.basis.known, len(decision.rank)
+        if basis != self._ordered_on and not (decider.features and decider.features.busy):
+            self._ordered_on, self._order.outdated = basis, True
         if self.decision is None or self.decision.model is not decision.model:
             self.learned_at = decision.now
         if live:
@@ -199,17 +199,16 @@ class Sync:
         self._order.blank_audits(decision)
         if self._order.is_due(decision) and not self._order.wait():
             version, wrote = self._order.write(decision), True
-            self._versions.add(version)
+            self._pruner.versions.add(version)
             details = replace(details, settings={**details.settings, "model_version": version})
         wrote |= self._checks.write(decision)
-        pruned = prune_one(self._project, self._versions, details.settings["model_version"], decision, self._pruning)
-        self._pruning &= pruned
+        self._pruner.prune(details.settings["model_version"], decision, self.mirror.prediction_used_at)
         self._faults["checks"] = (
             (self._checks.storage_fault or self._checks.refusal) if decision.settings.check_rate else None
         )
         self._faults["tasks"] = next(iter(self._closer.refused.values()), None)
         self._details = details
-        return wrote or pruned
+        return wrote
 
     def _set_queue_settings(self, decision: Decision, details: Details) -> bool:
         wanted = {**QUEUE_SETTINGS, "show_collab_predictions": decision.settings.show_predictions}

@@ -15,7 +15,8 @@ IDS_A_REQUEST = 200
 _STAMP_FIELDS = "id,created_at,updated_at,overlap,is_labeled"
 # One flat list, which Label Studio applies to the annotations inside a task as well.
 _ALL_FIELDS = (
-    f"{_STAMP_FIELDS},data,meta,annotations,result,completed_by,updated_by,was_cancelled,ground_truth,lead_time"
+    f"{_STAMP_FIELDS},data,meta,annotations,result,completed_by,updated_by,was_cancelled,ground_truth,lead_time,"
+    "parent_prediction"
 )
 
 
@@ -30,6 +31,8 @@ class Annotation:
     ground_truth: bool
     lead_time: float | None
     time: float
+    from_prediction: bool
+    """Its form started from a prediction, even a blank one."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ def parse_annotation(row: dict[str, Any]) -> Annotation:
         ground_truth=row["ground_truth"],
         lead_time=row["lead_time"],
         time=datetime.fromisoformat(row["updated_at"]).timestamp(),
+        from_prediction=row["parent_prediction"] is not None,
     )
 
 

@@ -26,13 +26,16 @@ def installation_of(version: str | None) -> str | None:
     return match[2] if match else None
 
 
+def start_of(version: str) -> float:
+    return int(version.rpartition("-")[2], 16) / 1000
+
+
 def in_use_at(versions: Iterable[str], role: Role, spans: Collection[tuple[float, float]]) -> set[str]:
     """The versions of one role that were the newest at some moment of one of the `spans` of time."""
-    matches = (match for match in map(_NAME.fullmatch, versions) if match and match[1] == role)
-    starts = sorted((int(match[3], 16) / 1000, match[0]) for match in matches)
-    ends = [*(start for start, _ in starts[1:]), float("inf")]
+    ordered = sorted((version for version in versions if role_of(version) == role), key=start_of)
+    ends = [*map(start_of, ordered[1:]), float("inf")]
     return {
         version
-        for (start, version), end in zip(starts, ends, strict=False)
-        if any(start <= until and since <= end for since, until in spans)
+        for version, end in zip(ordered, ends, strict=False)
+        if any(start_of(version) <= until and since < end for since, until in spans)
     }

@@ -24,7 +24,8 @@ def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> F
     @app.before_request
     def authenticate() -> Response | None:
         # Label Studio sends its basic auth with everything but events, which carry the secret instead.
-        if basic_auth is None or (request.endpoint == "webhook" and SECRET_HEADER in request.headers):
+        is_event = request.endpoint == "webhook" and SECRET_HEADER in request.headers
+        if basic_auth is None or is_event or request.endpoint == "health":
             return None
         given = request.authorization
         if given and hmac.compare_digest(f"{given.username}:{given.password}".encode(), ":".join(basic_auth).encode()):
@@ -59,7 +60,7 @@ def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> F
         request.max_content_length = MAX_SETUP_BYTES
         body = _body()
         event = str(body.get("action"))
-        if event == "START_TRAINING":
+        if event == "START_TRAINING" and SECRET_HEADER not in request.headers:
             # The button calls the backend directly, without the webhook's headers.
             service.hint(_project_id(body))
         elif not service.fit(event, request.headers.get(SECRET_HEADER, "")):

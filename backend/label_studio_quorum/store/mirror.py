@@ -33,6 +33,8 @@ class Mirror:
         """Rises whenever a vote is added, changed or dropped."""
         self.task_revision = 0
         """Rises whenever the set of tasks, or a task's data or past, changes."""
+        self.prediction_used_at = float("-inf")
+        """When someone last answered on a form that started from a prediction."""
         self.unchecked = {task.number for task in self.task_with_id.values()}
         """Tasks whose state in Label Studio may differ from the plan."""
         self.answered: set[int] = set()

@@ -1,0 +1,74 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.settings import Settings, parse_assignments, parse_extra_params
+
+
+@pytest.mark.parametrize("typed", [None, "", "  \n", "{}", {}, "null"])
+def test_empty_is_the_defaults(typed):
+    assert parse_extra_params(typed) == Settings()
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        '{"agreement": 0.8, "experts": ["a@example.com"]}',
+        '\r\n{\r\n\t"agreement": "0.8",\r\n\t"experts": "A@Example.com "\r\n}\r\n',
+        '\ufeff{"agreement":\u00a00.8, "experts": ["a@example.com"]}',
+        "{\u201cagreement\u201d:\u00a00.8, \u201cexperts\u201d: [\u201ca@example.com\u201d]}",
+        {"agreement": 0.8, "experts": ["a@example.com"]},
+    ],
+)
+def test_settings_as_people_type_them(typed):
+    assert parse_extra_params(typed) == Settings(agreement=0.8, experts=("a@example.com",))
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason"),
+    [
+        ('{"agreement": 90}', "agreement is 90; write it as a share between 0.5 and 0.999, such as 0.9"),
+        ('{"agreement": NaN}', "agreement is NaN"),
+        ('{"Max_Vote": 3}', "did you mean 'max_votes'?"),
+        ('{"colour": 3}', "the settings are method, agreement"),
+        ('{"order": "best"}', "least_certain, medium_certain or random"),
+        ('{"min_votes": 6}', "min_votes is 6 but max_votes is 5"),
+        ('{"budget": true}', "budget is true"),
+        ('{"experts": ["Sam"]}', "a list of emails"),
+        ('{"budget": 1, "budget": 2}', "'budget' is set twice"),
+        ("agreement=0.9", "not JSON"),
+        ("[0.9]", "one JSON object"),
+        ("[" * 50_000, "not JSON"),
+        (" " * 100_000 + "{}", "longer than 100,000 characters"),
+    ],
+    ids=lambda text: text[:25],
+)
+def test_a_refusal_names_the_cause(typed, reason):
+    with pytest.raises(QuorumError, match=re.escape(reason)):
+        parse_extra_params(typed)
+
+
+def test_assignments_take_json_or_plain_text():
+    settings = parse_assignments(
+        ["budget=10", "order=random", "experts=a@example.com,b@example.com", "decoy_labels=01"]
+    )
+    assert settings == Settings(
+        budget=10, order="random", experts=("a@example.com", "b@example.com"), decoy_labels=("01",)
+    )
+    with pytest.raises(QuorumError, match="has no value"):
+        parse_assignments(["budget"])
+
+
+def test_decoys_must_be_choices_and_leave_a_question():
+    Settings(decoy_labels=("whale",)).check_against(("dog", "cat", "whale"))
+    with pytest.raises(QuorumError, match="did you mean 'Whale'"):
+        Settings(decoy_labels=("whale",)).check_against(("dog", "cat", "Whale"))
+    with pytest.raises(QuorumError, match="fewer than two real choices"):
+        Settings(decoy_labels=("whale",)).check_against(("dog", "whale"))
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    assert [key for key in Settings.model_fields if f"`{key}`" not in manual] == []
