@@ -152,7 +152,7 @@ def audit_report(snapshot: Snapshot, model: Model, state: State, settings: Setti
 
 def _risk(number: int) -> float:
     """These sum to `RISK` over all the batches that a project can ever have."""
-    return RISK / (number * (number + 1))
+    return RISK * (1 / number**2 - 1 / (number + 1) ** 2)
 
 
 def _pays_off(wrong: BoolArray, size: int, unvoted: int, number: int, state: State, settings: Settings) -> bool:

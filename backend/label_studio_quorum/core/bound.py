@@ -5,8 +5,9 @@ inequality ever reaches 1 / risk with a chance of at most `risk`.
 """
 
 import numpy as np
+from scipy.special import gammaln
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 
 RIVALS = np.array([0.02, 0.2, 0.4, 0.6])
 """The lower rates, as shares of the one being refuted. Their likelihood ratios are averaged."""
@@ -14,13 +15,24 @@ RIVALS = np.array([0.02, 0.2, 0.4, 0.6])
 
 def passed_after(wrong: BoolArray | FloatArray, population: int, limit: float, risk: float) -> int | None:
     """The first number of draws that showed the error rate of the undrawn rest to be at most `limit`."""
-    draws, errors = np.arange(1, len(wrong) + 1), np.cumsum(wrong, dtype=np.float64)
-    # The rate of the whole population if the rest were exactly at the limit.
-    rate = np.clip((limit * (population - draws) + errors) / population, 1e-12, 1 - 1e-12)[:, None]
-    logs = errors[:, None] * np.log(RIVALS) + (draws - errors)[:, None] * np.log((1 - RIVALS * rate) / (1 - rate))
+    # With every task drawn there is no rest to speak of.
+    errors = np.cumsum(wrong[: population - 1], dtype=np.float64)
+    draws = np.arange(1, len(errors) + 1)
+    # The errors in the whole population if the rest were just past the limit.
+    too_many = (np.floor(limit * (population - draws)) + 1 + errors)[:, None]
+    seen = population, draws[:, None], errors[:, None]
+    logs = _log_likelihood(np.ceil(RIVALS * too_many), *seen) - np.maximum(_log_likelihood(too_many, *seen), -1e300)
     passed = np.flatnonzero(np.logaddexp.reduce(logs, axis=1) >= np.log(len(RIVALS) / risk))
     # Later draws can contradict an early pass.
     return int(passed[0]) + 1 if len(passed) and wrong.mean() <= limit else None
+
+
+def _log_likelihood(total: FloatArray, population: int, draws: IntArray, errors: FloatArray) -> FloatArray:
+    """Of draws without replacement from a population with `total` errors, up to a constant."""
+    wrong_left, right_left = total - errors, population - total - (draws - errors)
+    ways = gammaln(total + 1) + gammaln(np.maximum(population - total, 0) + 1)
+    ways_left = gammaln(np.abs(wrong_left) + 1) + gammaln(np.abs(right_left) + 1)
+    return np.where((wrong_left >= 0) & (right_left >= 0), ways - ways_left, -np.inf)
 
 
 def upper_bound(wrong: BoolArray, population: int, risk: float) -> float:
