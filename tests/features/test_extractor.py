@@ -17,8 +17,25 @@ def test_the_default_follows_from_the_kind_of_data():
 
 @pytest.mark.parametrize("name", ["whisper", "", "quorum_plugins.audio.whisper:WhisperTiny", "/tmp/model.onnx"])
 def test_a_name_only_picks_among_installed_extractors(name):
-    with pytest.raises(QuorumError, match="for audio data, write it as whisper-tiny or none"):
+    with pytest.raises(QuorumError, match=r"for audio data, write it as avec or is09 or .*whisper-tiny or none"):
         choose_extractor(name, "audio")
+
+
+def test_a_plugin_may_offer_variants():
+    first, second = (choose_extractor(f"opensmile:{name}", "audio") for name in ("IS09", "eGeMAPSv02"))
+    assert first is choose_extractor("opensmile:IS09", "audio")
+    assert first.version != second.version
+
+
+@pytest.mark.parametrize("variant", ["", ":", ":is09", ":/tmp/mine.conf", ":../IS09", ":IS09:IS09", ":__class__"])
+def test_a_variant_only_picks_among_those_offered(variant):
+    with pytest.raises(QuorumError, match="write it as opensmile:IS09 or opensmile:IS10 or"):
+        choose_extractor(f"opensmile{variant}", "audio")
+
+
+def test_a_plain_extractor_has_no_variants():
+    with pytest.raises(QuorumError, match="write it as is09 or none"):
+        choose_extractor("is09:large", "audio")
 
 
 def test_an_extractor_for_other_data_is_refused():
@@ -40,10 +57,10 @@ for name in ("other", "broken"):
         choose_extractor(name, "audio")
     except Exception as error:
         print(error)
-print({"av", "onnx", "onnxruntime", "huggingface_hub"} & set(sys.modules))
+print({"av", "onnx", "onnxruntime", "huggingface_hub", "opensmile", "scipy"} & set(sys.modules))
 """
     lines = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).splitlines()
     assert lines[0] == "Mine"
-    assert lines[1].endswith("write it as mine or whisper-tiny or none")
+    assert lines[1].endswith("is09 or mine or opensmile:IS09 or whisper-tiny or none")
     assert lines[2].startswith("the extractor broken cannot be imported")
     assert lines[3] == "set()"

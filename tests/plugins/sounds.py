@@ -27,6 +27,16 @@ def melody(seconds=2.0, rate=48_000, pitch=220):
     return (sum(np.sin(k * phase) / k for k in range(1, 6)) * (0.2 + 0.1 * np.sin(6 * np.pi * time))).astype("f4")
 
 
+def tone(hertz, seconds=1.0):
+    """A sine of amplitude 0.5 at 16 kHz."""
+    return (0.5 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * 16_000)) / 16_000)).astype("f4")
+
+
+def noise(seconds=1.0):
+    """White, at 16 kHz, and always the same."""
+    return np.random.default_rng(0).normal(0, 0.1, round(seconds * 16_000)).astype("f4")
+
+
 def encoded(samples, kind="wav", rate=48_000, times=1):
     """`samples`, of shape (samples,) or (samples, channels), `times` over, as a file in memory."""
     samples = np.asarray(samples, np.float32).reshape(len(samples), -1)

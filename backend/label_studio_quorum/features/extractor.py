@@ -1,5 +1,7 @@
 """The contract between Quorum and an extractor, and the choice among those installed."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import BinaryIO, Protocol
@@ -48,10 +50,12 @@ def choose_extractor(name: str | None, kind: str | None) -> Extractor | None:
     if name.lower() == "none":
         return None
     # Every annotator can edit the settings, so a name only ever picks among what the operator has installed.
-    if name in _installed() and (extractor := _load(name)).kind == kind:
-        return extractor
-    allowed = " or ".join([*(other for other in sorted(_installed()) if _reads(other, kind)), "none"])
-    raise QuorumError(f"features is {name[:60]!r}; for {kind or 'this'} data, write it as {allowed}")
+    plugin = name.partition(":")[0]
+    offered = _load(plugin) if plugin in _installed() else {}
+    if name in offered and offered[name].kind == kind:
+        return offered[name]
+    allowed = [*(_reading(offered, kind) or _examples(kind)), "none"]
+    raise QuorumError(f"features is {name[:60]!r}; for {kind or 'this'} data, write it as {' or '.join(allowed)}")
 
 
 @cache
@@ -60,17 +64,28 @@ def _installed() -> dict[str, EntryPoint]:
 
 
 @cache
-def _load(name: str) -> Extractor:
-    """One instance a process, so that projects share the loaded weights."""
+def _load(plugin: str) -> dict[str, Extractor]:
+    """An entry point's extractors by name. One instance a process, so that projects share the loaded weights.
+
+    It points at a class, or at a mapping from variants to constructors, which are then named `plugin:variant`.
+    """
     try:
-        extractor: Extractor = _installed()[name].load()()
+        target = _installed()[plugin].load()
+        if isinstance(target, Mapping):
+            return {f"{plugin}:{variant}": construct() for variant, construct in target.items()}
+        return {plugin: target()}
     except ImportError as error:
-        raise ExtractorUnavailable(f"the extractor {name} cannot be imported ({error}); install it again") from error
-    return extractor
+        raise ExtractorUnavailable(f"the extractor {plugin} cannot be imported ({error}); install it again") from error
 
 
-def _reads(name: str, kind: str | None) -> bool:
-    try:
-        return _load(name).kind == kind
-    except ExtractorUnavailable:
-        return False
+def _reading(extractors: Mapping[str, Extractor], kind: str | None) -> list[str]:
+    return [name for name, extractor in extractors.items() if extractor.kind == kind]
+
+
+def _examples(kind: str | None) -> list[str]:
+    """One name for each entry point that reads this kind of data, which keeps a refusal short."""
+    names = []
+    for plugin in sorted(_installed()):
+        with suppress(ExtractorUnavailable):
+            names += _reading(_load(plugin), kind)[:1]
+    return names
