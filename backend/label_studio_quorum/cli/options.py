@@ -19,3 +19,5 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
         bar = progress.add_task(title, total=None)
         yield lambda done, total: progress.update(bar, completed=done, total=total)
+        # A bar that never learnt its total would stay behind as "0/?".
+        progress.update(bar, visible=progress.tasks[0].total is not None)

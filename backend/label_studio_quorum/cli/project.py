@@ -93,6 +93,7 @@ def detach(
     from label_studio_quorum.jobs.handover import detach_project
 
     context = open_context(config_from(label_studio_url, api_key, data_dir, account_api_key=account_api_key))
+    row = context.store.project(project)
     with progress_bar("Restoring tasks") as progress:
-        detach_project(context, project, progress)
+        detach_project(context, row, progress)
     typer.echo(f"Project {project} is detached. `quorum export {project}` still has its labels.")

@@ -12,7 +12,7 @@ from label_studio_quorum.label_studio.final_labels import FinalLabels
 from label_studio_quorum.label_studio.project import Backend, Details, Project
 from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.store.mirror import Mirror
-from label_studio_quorum.store.tables import TaskRow
+from label_studio_quorum.store.tables import ProjectRow, TaskRow
 
 Progress = Callable[[int, int], None]
 
@@ -37,9 +37,9 @@ def take_over(reader: Reader, details: Details, backend: Backend) -> None:
     mirror.save()
 
 
-def detach_project(context: Context, id: int, progress: Progress) -> None:
+def detach_project(context: Context, row: ProjectRow, progress: Progress) -> None:
     """Hand a project back from outside the server, which may be running or not."""
-    row = context.store.project(id)
+    id = row.id
     if row.stage == "detached":
         return
     if Project(context.client, id).details().created_at != row.created_at:

@@ -131,7 +131,9 @@ def parsed(response: httpx.Response) -> Any:
         raise LabelStudioError(f"{request} is redirected; set LABEL_STUDIO_URL to the address it leads to", status)
     reason = response.reason_phrase
     if isinstance(body, dict):
-        reason = str(body.get("validation_errors") or body.get("detail") or reason)[:800]
+        errors = body.get("validation_errors") or {}
+        whole = errors.get("non_field_errors") if isinstance(errors, dict) else None
+        reason = str(whole[0] if whole else errors or body.get("detail") or reason)[:1000]
     if status == 401:
         raise LabelStudioError(
             f"Label Studio refused the token ({reason}); set LABEL_STUDIO_API_KEY to one from Account & Settings", 401

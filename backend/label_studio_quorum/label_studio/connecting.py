@@ -1,6 +1,8 @@
 """Adding the backend to a project, as the form under Settings > Model does."""
 
+import html
 import json
+import re
 from typing import Any
 
 from label_studio_quorum.errors import QuorumError
@@ -35,6 +37,13 @@ def connect_backend(project: Project, url: str, values: dict[str, Any], basic_au
                 f"Label Studio refuses to call {url}, which is a local or private address; start it with "
                 "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false"
             ) from None
+        if "health check failed" in str(error):
+            raise QuorumError(
+                f"Label Studio cannot reach {url}; start `quorum serve`, and give its address as Label Studio sees it"
+            ) from None
+        # Label Studio wraps the backend's own reason in advice that is meant for other backends.
+        if refusal := re.search(r"Client Error: (.*) for url", str(error)):
+            raise QuorumError(html.unescape(refusal[1])) from None
         raise
     if installation := installation_of(saved["model_version"]):
         return installation

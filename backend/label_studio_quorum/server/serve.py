@@ -35,6 +35,10 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
         context.client.get("/api/current-user/whoami")
     except LabelStudioError as error:
         # Label Studio may just be slower to start, but a wrong token or address will not pass.
+        if error.status == 404:
+            raise QuorumError(
+                f"no Label Studio answers at {config.label_studio_url}; set LABEL_STUDIO_URL to its front page"
+            ) from None
         if not error.may_pass:
             raise
     service = Service(context)
