@@ -75,9 +75,9 @@ def export(
     if out.suffix.lower() in (".json", ".jsonl", ".xlsx", ".tsv", ".parquet"):
         raise QuorumError(f"export writes CSV; name the file {out.with_suffix('.csv').name}")
     from label_studio_quorum.jobs.export import export_labels
-    from label_studio_quorum.store.database import Store
+    from label_studio_quorum.store.database import existing_store
 
-    store = Store(data_dir.expanduser())
+    store = existing_store(data_dir.expanduser())
     typer.echo(f"Wrote {export_labels(store, store.project(project), out):,} tasks to {out}")
 
 
@@ -91,9 +91,10 @@ def detach(
     """Hand a project back: its own settings return, checks are removed, and closed tasks stay closed."""
     from label_studio_quorum.jobs.context import open_context
     from label_studio_quorum.jobs.handover import detach_project
+    from label_studio_quorum.store.database import existing_store
 
-    context = open_context(config_from(label_studio_url, api_key, data_dir, account_api_key=account_api_key))
-    row = context.store.project(project)
+    config = config_from(label_studio_url, api_key, data_dir, account_api_key=account_api_key)
+    row = existing_store(config.data_dir).project(project)
     with progress_bar("Restoring tasks") as progress:
-        detach_project(context, row, progress)
+        detach_project(open_context(config), row, progress)
     typer.echo(f"Project {project} is detached. `quorum export {project}` still has its labels.")

@@ -20,9 +20,9 @@ def status(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Show a project's progress, savings and trust."""
-    from label_studio_quorum.store.database import Store
+    from label_studio_quorum.store.database import existing_store
 
-    row = Store(data_dir.expanduser()).project(project)
+    row = existing_store(data_dir.expanduser()).project(project)
     report = {"project": row.id, "title": row.title, "stage": row.stage, "settings": row.settings}
     report |= {"caught_up": False, "faults": [], **row.report}
     if as_json:

@@ -18,6 +18,13 @@ from label_studio_quorum.store.tables import Installation, ProjectRow
 FILE_NAME = "quorum.sqlite3"
 
 
+def existing_store(folder: Path) -> "Store":
+    """For commands that only make sense beside a server, and must not start a second, empty store."""
+    if not (folder / FILE_NAME).exists():
+        raise QuorumError(f"Quorum has no state in {folder}; give the QUORUM_DATA_DIR that `quorum serve` uses")
+    return Store(folder)
+
+
 class Store:
     """Creates the database in `folder`, or brings it up to date."""
 
