@@ -4,7 +4,7 @@ An attentive annotator recognises the label with a chance that is their skill, a
 does on such tasks. Their own confusions refine that as their votes mount up.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,8 @@ PERSONAL_PRIOR = 1.0
 """What skill implies about someone's confusions is worth this many votes in each cell of their own matrix."""
 DECOY_SLIP = 0.02
 """How much less often an attentive guess falls on a decoy than a careless click does."""
+BENEFIT_OF_THE_DOUBT = 12
+"""Answers before which nobody is written off, as a careful person can start with a few hard tasks."""
 MIN_TRUST = 0.3
 """Below this a vote carries no weight, or below half the team's trust where the work is hard for everyone."""
 
@@ -27,6 +29,8 @@ MIN_TRUST = 0.3
 @dataclass(frozen=True)
 class Annotators:
     skill: Skill
+    work: IntArray
+    """Shape (annotators,). Answers given."""
     habit: FloatArray
     """Shape (labels,). How often each answer is given, whatever the task."""
     guess: FloatArray
@@ -46,9 +50,11 @@ class Annotators:
         """Present accuracy, on a scale from chance (0) to perfect (1)."""
         return np.asarray(self.current(annotator) @ LEVELS)
 
-    def enough(self, trust: FloatArray) -> BoolArray:
-        """Whether a vote given with this much trust carries weight."""
-        return trust >= min(MIN_TRUST, float(self.skill.team @ LEVELS) / 2)
+    def carries_weight(self, annotator: IntArray, trust: FloatArray | None = None) -> BoolArray:
+        """At present, or for votes that were given with this `trust`."""
+        trust = self.trust(annotator) if trust is None else trust
+        newcomer = np.append(self.work, 0)[np.minimum(annotator, len(self.work))] < BENEFIT_OF_THE_DOUBT
+        return np.asarray(newcomer | (trust >= min(MIN_TRUST, float(self.skill.team @ LEVELS) / 2)))
 
     def typical(self) -> FloatArray:
         """The confusion matrix of the next vote, whoever gives it. Shape (labels, labels)."""
@@ -81,6 +87,7 @@ class Fitting:
         team = skill.USUAL_TEAM
         self.annotators = Annotators(
             skill=Skill(np.tile(team, (len(votes), 1)), np.tile(team, (annotators, 1)), team),
+            work=np.bincount(votes.annotator, minlength=annotators),
             habit=habit,
             guess=np.tile(self._plain_guess, (labels, 1)),
             answers=answers,
@@ -115,7 +122,7 @@ class Fitting:
         confusions = sum_by(self._answer, counts, len(old.answers))
         seen = sum_by(votes.annotator, counts, len(old.seen))
         held_out = np.maximum(confusions[self._answer] - counts, 0), np.maximum(seen[votes.annotator] - counts, 0)
-        self.annotators = Annotators(new, old.habit, guess, old.answers, confusions, seen)
+        self.annotators = replace(old, skill=new, guess=guess, confusions=confusions, seen=seen)
         self.likelihood = _likelihood(new.at_vote, votes.label, guess, old.habit, *held_out)
 
     def _consistency(self) -> FloatArray:

@@ -85,7 +85,7 @@ class Model:
         evidence[~new], trust[~new] = self.vote_evidence[at[~new]], self.vote_trust[at[~new]]
         evidence[new] = np.log(self.annotators.likelihood(votes.annotator[new], votes.label[new]))
         trust[new] = self.annotators.trust(votes.annotator[new])
-        return evidence, self.annotators.enough(trust)
+        return evidence, self.annotators.carries_weight(votes.annotator, trust)
 
 
 def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None) -> Model:

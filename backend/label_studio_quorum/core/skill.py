@@ -17,7 +17,7 @@ USUAL_TEAM = np.array([0.08, 0.02, 0.04, 0.09, 0.14, 0.17, 0.18, 0.14, 0.09, 0.0
 """How a team is spread over the states before anything is known of it."""
 USUAL_TEAM_SIZE = 6
 """The number of annotators that this assumption is worth."""
-CHANGE = 0.05
+CHANGE = 0.03
 """The chance that a stretch of work starts in a state drawn afresh."""
 
 

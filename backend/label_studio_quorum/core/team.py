@@ -28,7 +28,7 @@ def nobody_left(snapshot: Snapshot, model: Model, wanted: BoolArray, now: float)
         return np.asarray(np.bincount(task[people[annotator]], minlength=len(wanted)) == people.sum())
 
     # A task does not wait for a vote that would carry no weight, unless there is nobody else.
-    trusted = active & model.annotators.enough(model.annotators.trust(np.arange(len(active))))
+    trusted = active & model.annotators.carries_weight(np.arange(len(active)))
     voted = np.bincount(snapshot.votes.task, minlength=len(wanted)) > 0
     return np.where(voted, all_of(trusted if trusted.any() else active), all_of(active))
 

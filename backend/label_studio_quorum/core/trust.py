@@ -62,7 +62,7 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
     trust = model.annotators.trust(np.arange(annotators))
     work = np.bincount(votes.annotator, minlength=annotators)
     expert = (np.bincount(votes.annotator, votes.expert, annotators) == work) & (work > 0)
-    carries_weight = model.annotators.enough(trust) | expert
+    carries_weight = model.annotators.carries_weight(np.arange(annotators)) | expert
     return tuple(
         AnnotatorTrust(
             score=100 * float(trust[number]),

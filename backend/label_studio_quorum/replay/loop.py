@@ -80,6 +80,7 @@ class _Team:
         self.names = crowd.names
         self._crowd = crowd
         self._seen = np.zeros((len(self.names), task_count), dtype=bool)
+        self._voted = np.zeros_like(self._seen)
         self._work = [0] * len(self.names)
         self._rng = np.random.default_rng([seed, 51])
 
@@ -88,8 +89,9 @@ class _Team:
         for annotator in self._rng.permutation(len(self.names)).tolist():
             if check := checks.get(annotator):
                 yield replace(self._answer(annotator, check.task, check.purpose), check=check.number)
-            elif len(unseen := offered[~self._seen[annotator, offered]]):
-                task = int(unseen[0])
+            elif len(left := offered[~self._voted[annotator, offered]]):
+                task = int(left[0])
+                self._voted[annotator, task] = True
                 # Label Studio locks a task while someone has it.
                 offered = offered[offered != task]
                 yield self._answer(annotator, task, _purpose(plan, task))
