@@ -98,3 +98,5 @@ class Snapshot:
     started: float = float("-inf")
     """When Quorum was connected. Earlier votes teach the model and the trust scores, but are not part of a budget."""
     seed: int = 0
+    numeric: bool = False
+    """The labels are numbers, in ascending order: see scale.py."""

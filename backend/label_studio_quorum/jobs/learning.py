@@ -29,8 +29,8 @@ class Learner:
             finished, self._running = self._running, None
             self._model = finished.result()
         width = snapshot.features.values.shape[1] if snapshot.features else 0
-        if self._model is None or self._model.basis.width != width:
-            self._running, self._model = None, learn(snapshot, self._settings)
+        if self._model is None or (self._model.basis.width, self._model.basis.labels) != (width, snapshot.labels):
+            self._running, self._model = None, learn(snapshot, self._settings, self._model)
         elif self._running is None and learning_is_due(self._model, snapshot, self._settings):
             self._running = Future()
             # A daemon thread and not a pool, so that stopping the server does not wait for it.
@@ -39,7 +39,7 @@ class Learner:
 
     def _work(self, snapshot: Snapshot, future: Future[Model]) -> None:
         try:
-            future.set_result(learn(snapshot, self._settings))
+            future.set_result(learn(snapshot, self._settings, self._model))
         except Exception as error:
             future.set_exception(error)
         self._on_done()
