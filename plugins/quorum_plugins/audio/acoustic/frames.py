@@ -11,7 +11,7 @@ HOP = RATE // FRAMES_PER_SECOND
 # About what the rounding of 16-bit samples leaves in one bin of a spectrum. Anything far below it is silence.
 NOISE_FLOOR = 1e-8
 
-# Frames transformed at a time. Larger temporaries come fresh from the system, which costs as much as the transform.
+# Frames transformed at a time, so that the temporaries stay in the processor's cache.
 _BLOCK = 64
 
 
