@@ -29,6 +29,8 @@ class Source(IntEnum):
     EXPERT = 2
     MACHINE = 3
     UNRESOLVED = 4
+    SELF_TRAINED = 5
+    """By a paper's method, with no audit."""
 
 
 @dataclass(frozen=True)

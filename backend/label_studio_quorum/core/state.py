@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.papers.progress import Rounds
 from label_studio_quorum.core.plan import Check
 from label_studio_quorum.core.snapshot import NO_LABEL
 
@@ -54,6 +55,8 @@ class State(_Stored):
     checks_made: int = 0
     last_check: dict[int, int] = {}
     """For each annotator, how many answers they had given when their latest check was made."""
+    rounds: Rounds | None = None
+    """Of a paper's method."""
 
     @property
     def next_batch(self) -> int:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, IntArray
-from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.schedule import ACTIVE_SECONDS
 from label_studio_quorum.core.snapshot import Snapshot
 from label_studio_quorum.core.votes import on_task, pair_keys
@@ -12,8 +11,11 @@ BREAK_SECONDS = 600.0
 """A pause of the whole team, such as a night, counts as no longer than this."""
 
 
-def nobody_left(snapshot: Snapshot, model: Model, wanted: BoolArray, now: float) -> BoolArray:
-    """The tasks that every recently active annotator has voted on or declined. `wanted` tasks could use a vote."""
+def nobody_left(snapshot: Snapshot, trusted: BoolArray, wanted: BoolArray, now: float) -> BoolArray:
+    """The tasks that every recently active annotator has voted on or declined. `wanted` tasks could use a vote.
+
+    `trusted` says whose votes carry weight, and has shape (annotators,).
+    """
     active = _recently_active(snapshot)
     if not active.any():
         return np.zeros_like(wanted)
@@ -28,7 +30,7 @@ def nobody_left(snapshot: Snapshot, model: Model, wanted: BoolArray, now: float)
         return np.asarray(np.bincount(task[people[annotator]], minlength=len(wanted)) == people.sum())
 
     # A task does not wait for a vote that would carry no weight, unless there is nobody else.
-    trusted = active & model.annotators.carries_weight(np.arange(len(active)))
+    trusted = active & trusted
     voted = np.bincount(snapshot.votes.task, minlength=len(wanted)) > 0
     return np.where(voted, all_of(trusted if trusted.any() else active), all_of(active))
 

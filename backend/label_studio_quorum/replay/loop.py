@@ -7,10 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, IntArray
-from label_studio_quorum.core.decide import decide
-from label_studio_quorum.core.learn import Model, learn
+from label_studio_quorum.core.methods import Model, decide, learn, learning_is_due
 from label_studio_quorum.core.plan import Plan
-from label_studio_quorum.core.schedule import QUEUE_HEAD, learning_is_due, ordering_is_due
+from label_studio_quorum.core.schedule import QUEUE_HEAD, ordering_is_due
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.votes import budget_left
@@ -111,19 +110,28 @@ def replay(
     settings: Settings,
     seed: int,
     progress: Callable[[int, int], object] | None = None,
+    held_out: BoolArray | None = None,
+    watch: Callable[[Run], object] | None = None,
 ) -> Run:
-    """Ask until the method wants no more. `progress` is told the votes bought and the tasks closed so far."""
+    """Ask until the method wants no more. `progress` is told the votes bought and the tasks closed so far.
+
+    The model can score `held_out` tasks, but they are no part of the project. `watch` is shown each decision.
+    """
     simulated = isinstance(voters, Crowd)
     source: _Voters = _Team(voters, task_count, seed) if isinstance(voters, Crowd) else _Recording(voters, labels, seed)
     is_expert = np.array([name.lower() in settings.experts for name in source.names], dtype=bool)
     snapshot = _start(labels, task_count, features, len(source.names), simulated, seed)
+    if held_out is not None:
+        snapshot = replace(snapshot, tasks=replace(snapshot.tasks, deleted=held_out))
     model, state, now = learn(snapshot, settings), State(), 0.0
     position, ordered_at, just_voted = np.empty(0, dtype=np.int64), 0, np.empty(0, dtype=np.int64)
 
     while True:
         plan, state = decide(snapshot, model, state, settings, now)
         snapshot = replace(snapshot, tasks=replace(snapshot.tasks, source=plan.source, label=plan.label))
-        if learning_is_due(model, snapshot, settings):
+        if watch:
+            watch(Run(snapshot, model, state, plan, source.names))
+        if learning_is_due(model, snapshot, settings, state):
             model = learn(snapshot, settings, model)
             continue
         bought = len(snapshot.votes)
@@ -138,6 +146,10 @@ def replay(
         offered = plan.queue[np.argsort(position[plan.queue], kind="stable")]
 
         events = list(source.round(plan, offered, bought))
+        if not events and state.rounds and state.rounds.arrived and now < settings.buffer_seconds:
+            # A stream's last buffer is taken once nothing has arrived for long enough.
+            now = settings.buffer_seconds
+            continue
         if not events:
             return Run(snapshot, model, state, plan, source.names)
         now += SECONDS_FOR_A_ROUND
