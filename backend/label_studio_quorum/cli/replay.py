@@ -4,20 +4,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 
-from label_studio_quorum.cli.features import DataDir, report_problems
+from label_studio_quorum.cli.features import report_problems
 from label_studio_quorum.cli.options import Assignments, progress_bar
+from label_studio_quorum.errors import QuorumError
 
 if TYPE_CHECKING:
     from label_studio_quorum.core.snapshot import Features
     from label_studio_quorum.replay.folder import DataFolder
+    from label_studio_quorum.settings import Settings
+
+SEEDS, TEST_SHARE = 5, 0.25
+
+_COMPARING, _EXPORT = "Comparing methods", "For a Label Studio export"
 
 
 def replay(
-    data_dir: DataDir,
-    out: Annotated[
-        Path, typer.Option(help="The folder for labels.csv, votes.csv and summary.json.", show_default=False)
+    data: Annotated[
+        Path,
+        typer.Argument(help="A folder with a tasks.csv, or a Label Studio JSON export.", show_default=False),
     ],
+    out: Annotated[Path, typer.Option(help="The folder for the results.", show_default=False)],
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same run.")] = 0,
     assignments: Assignments = None,
     crowd: Annotated[
@@ -27,36 +35,68 @@ def replay(
             help="Ask a simulated team, such as careful=3,sloppy=1,random=1, in place of recorded votes.",
         ),
     ] = None,
+    compare: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="METHOD",
+            help="A method with any settings of its own, such as 'tdal agreement_level=1.5'. Repeat it for several.",
+            rich_help_panel=_COMPARING,
+        ),
+    ] = None,
+    seeds: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, help="Runs of each method.", show_default=str(SEEDS), rich_help_panel=_COMPARING),
+    ] = None,
+    test_share: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=0.9,
+            help="The share of groups held out to test the model.",
+            show_default=str(TEST_SHARE),
+            rich_help_panel=_COMPARING,
+        ),
+    ] = None,
+    question: Annotated[
+        str | None, typer.Option(help="The name of the Choices tag, if there are several.", rich_help_panel=_EXPORT)
+    ] = None,
+    media: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="A folder that holds the clips.", rich_help_panel=_EXPORT),
+    ] = None,
 ) -> None:
-    """Run the method on a data folder's recorded votes, or with a simulated team."""
-    from label_studio_quorum.replay import loop
-    from label_studio_quorum.replay.folder import look_alike_labels, read_folder
-    from label_studio_quorum.replay.report import describe, make_out_folder, summarise, write_report
+    """Run a method, or compare several, on recorded votes or with a simulated team."""
+    from label_studio_quorum.replay.comparison import parse_entries
+    from label_studio_quorum.replay.report import make_out_folder
     from label_studio_quorum.replay.voters import choose_voters
     from label_studio_quorum.settings import parse_assignments
 
-    settings, folder = parse_assignments(assignments or ()), read_folder(data_dir)
-    labels, voters = choose_voters(folder, crowd, settings, seed)
-    for group in look_alike_labels(folder):
-        typer.echo(f"Warning: {' and '.join(map(ascii, group))} count as different labels.", err=True)
+    if compare:
+        entries = parse_entries(compare, assignments or ())
+    else:
+        settings = parse_assignments(assignments or ())
+        entries = {settings.method: settings}
+    folder = _read(data, question, media)
+    # Whatever would be refused is refused before any long work.
+    for settings in entries.values():
+        choose_voters(folder, crowd, settings, seed)
     make_out_folder(out)
-    features, tasks = _features(folder, settings.features), len(folder.tasks)
-    with progress_bar("Closing tasks") as progress:
-        run = loop.replay(labels, tasks, features, voters, settings, seed, lambda _, closed: progress(closed, tasks))
-    summary = summarise(folder, run, settings, crowd)
-    write_report(out, folder, run, summary)
-    typer.echo(f"{describe(summary)}\nWrote labels.csv, votes.csv and summary.json to {out}.")
+    if compare or seeds or test_share is not None:
+        share = TEST_SHARE if test_share is None else test_share
+        _compare(folder, entries, crowd, range(seed, seed + (seeds or SEEDS)), share, out)
+    else:
+        _run(folder, settings, crowd, seed, out)
 
 
-def _features(folder: "DataFolder", name: str | None) -> "Features | None":
+def features_for(folder: "DataFolder", settings: "Settings") -> "Features | None":
     from label_studio_quorum.features import ExtractorUnavailable, choose_extractor
     from label_studio_quorum.features.local import extract_files_once
     from label_studio_quorum.replay.folder import features_from
 
-    if name is None and folder.features is not None:
+    if settings.features is None and folder.features is not None:
         return folder.features
     try:
-        if (extractor := choose_extractor(name, folder.kind)) is None:
+        if (extractor := choose_extractor(settings.extractor_name(folder.kind), folder.kind)) is None:
             return None
         with progress_bar("Computing features") as progress:
             extracted = extract_files_once(extractor, folder.files, progress)
@@ -65,3 +105,44 @@ def _features(folder: "DataFolder", name: str | None) -> "Features | None":
         return None
     report_problems(folder.tasks, extracted.problems)
     return features_from(extracted.rows) if extracted.rows.size else None
+
+
+def _read(data: Path, question: str | None, media: Path | None) -> "DataFolder":
+    from label_studio_quorum.replay.export import read_export
+    from label_studio_quorum.replay.folder import look_alike_labels, read_folder
+
+    is_export = data.is_file() or data.suffix.lower() == ".json"
+    if not is_export and (question or media):
+        raise QuorumError("--question and --media are for a Label Studio export; leave them out for a data folder")
+    folder = read_export(data, question, media) if is_export else read_folder(data)
+    for group in look_alike_labels(folder):
+        typer.echo(f"Warning: {' and '.join(map(ascii, group))} count as different labels.", err=True)
+    return folder
+
+
+def _run(folder: "DataFolder", settings: "Settings", crowd: str | None, seed: int, out: Path) -> None:
+    from label_studio_quorum.replay import loop
+    from label_studio_quorum.replay.report import describe, summarise, write_report
+    from label_studio_quorum.replay.voters import choose_voters
+
+    labels, voters = choose_voters(folder, crowd, settings, seed)
+    features, tasks = features_for(folder, settings), len(folder.tasks)
+    with progress_bar("Closing tasks") as progress:
+        run = loop.replay(labels, tasks, features, voters, settings, seed, lambda _, closed: progress(closed, tasks))
+    summary = summarise(folder, run, settings, crowd)
+    write_report(out, folder, run, summary)
+    typer.echo(f"{describe(summary)}\nWrote labels.csv, votes.csv and summary.json to {out}.")
+
+
+def _compare(
+    folder: "DataFolder", entries: dict[str, "Settings"], crowd: str | None, seeds: range, share: float, out: Path
+) -> None:
+    from label_studio_quorum.replay.comparison import compare, table, write_comparison
+
+    with_features = {name: (settings, features_for(folder, settings)) for name, settings in entries.items()}
+    with progress_bar("Running") as progress:
+        trials = compare(folder, with_features, crowd, seeds, share, progress)
+    write_comparison(out, trials, seeds)
+    Console().print(table(trials))
+    against = "truth.csv" if folder.truth else "the majority of all recorded votes"
+    typer.echo(f"Scored against {against}. Wrote comparison.csv, curves.csv and curves.svg to {out}.")

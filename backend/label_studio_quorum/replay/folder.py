@@ -1,5 +1,6 @@
 """A data folder: tasks.csv, and any of votes.csv, truth.csv and features.npy."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,8 @@ from label_studio_quorum.core.arrays import FeatureArray, IntArray
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.sheet import Row, read_rows
+
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,14 @@ class Truth:
 
 @dataclass(frozen=True)
 class DataFolder:
-    """Tasks are numbered in the order of tasks.csv."""
+    """Tasks are numbered in the order of tasks.csv, or of a Label Studio export."""
 
     path: Path
     tasks: tuple[str, ...]
-    data: tuple[Mapping[str, str], ...]
+    data: tuple[Mapping[str, object], ...]
     """Each task's other columns, such as `file`, `text` and `group`."""
+    files: tuple[Path | None, ...] = ()
+    """Each task's file, if it names one."""
     features: Features | None = None
     votes: RecordedVotes | None = None
     truth: Truth | None = None
@@ -49,17 +54,12 @@ class DataFolder:
     @property
     def kind(self) -> str | None:
         """The kind of data that features could be computed from."""
-        return "audio" if any(row.get("file") for row in self.data) else None
-
-    @property
-    def files(self) -> tuple[Path | None, ...]:
-        """Each task's file, if it names one."""
-        return tuple(self.path / row["file"].replace("\\", "/") if row.get("file") else None for row in self.data)
+        return "audio" if any(self.files) else None
 
     @property
     def groups(self) -> tuple[str, ...]:
         """Each task's speaker or fold; empty if it has none."""
-        return tuple(row.get("group", "") for row in self.data)
+        return tuple("" if row.get("group") is None else str(row["group"]) for row in self.data)
 
 
 def read_folder(path: Path) -> DataFolder:
@@ -84,10 +84,13 @@ def read_tasks(folder: Path) -> DataFolder:
         name = row.pop("task")
         if name in data:
             raise QuorumError(f"{path}, line {line}: task {name[:60]!r} is listed twice; give each its own name")
+        if _TOTAL.fullmatch(name) and not (row.get("file") or row.get("text")):
+            raise QuorumError(f"{path}, line {line}: {name!r} looks like a sum and not a task; remove or rename it")
         data[name] = row
     if not data:
         raise QuorumError(f"{path} lists no tasks; add a row for each")
-    return DataFolder(folder, tuple(data), tuple(data.values()))
+    files = (folder / row["file"].replace("\\", "/") if row.get("file") else None for row in data.values())
+    return DataFolder(folder, tuple(data), tuple(data.values()), tuple(files))
 
 
 def look_alike_labels(folder: DataFolder) -> list[list[str]]:
@@ -104,18 +107,23 @@ def features_from(rows: FeatureArray) -> Features:
     return Features(np.where(known[:, None], rows, np.float32(0)), known)
 
 
-def _read_votes(path: Path, numbers: Mapping[str, int]) -> RecordedVotes | None:
-    # Label Studio lets a person answer twice. As there, the later answer stands.
-    answers = {
-        (_task_number(path, line, row, numbers), row["annotator"]): row["label"]
-        for line, row in _filled_rows(path, ["task", "annotator", "label"])
-    }
+def recorded_votes(answers: Mapping[tuple[int, str], str]) -> RecordedVotes | None:
+    """From the label that each annotator gave each task."""
     if not answers:
         return None
     pairs = sorted(answers)
     annotators, annotator = _numbered([name for _, name in pairs])
     labels, label = _numbered([answers[pair] for pair in pairs])
     return RecordedVotes(labels, annotators, np.array([task for task, _ in pairs], np.int64), annotator, label)
+
+
+def _read_votes(path: Path, numbers: Mapping[str, int]) -> RecordedVotes | None:
+    # Label Studio lets a person answer twice. As there, the later answer stands.
+    answers = {
+        (_task_number(path, line, row, numbers), row["annotator"]): row["label"]
+        for line, row in _filled_rows(path, ["task", "annotator", "label"])
+    }
+    return recorded_votes(answers)
 
 
 def _read_truth(path: Path, numbers: Mapping[str, int]) -> Truth | None:

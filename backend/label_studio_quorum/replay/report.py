@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.papers.voting import majority, support
 from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Source
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.files import replacing
 from label_studio_quorum.label_table import write_csv, write_label_table
-from label_studio_quorum.replay.folder import DataFolder, Truth
+from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, Truth
 from label_studio_quorum.replay.loop import Run
 from label_studio_quorum.settings import Settings
 
@@ -37,6 +38,7 @@ def summarise(folder: DataFolder, run: Run, settings: Settings, crowd: str | Non
         "votes_by_purpose": _counts(run.votes.purpose, Purpose),
         "tasks_with_features": int(features.known.sum()) if features else 0,
         **(scores(run.snapshot.labels, run.plan.label, folder.truth) if folder.truth else {}),
+        **(_beside_the_recording(folder.votes, run) if folder.votes and not crowd else {}),
         "crowd": crowd,
         "seed": run.snapshot.seed,
         "settings": settings.model_dump(),
@@ -49,8 +51,16 @@ def scores(labels: tuple[str, ...], label: IntArray, truth: Truth) -> dict[str, 
     wanted, given = truth.label[scored], label[scored]
     numbers = np.array([labels.index(name) if name in labels else NO_LABEL for name in truth.labels])
     right = (given == numbers[wanted]) & (given != NO_LABEL)
-    recall = np.bincount(wanted, right) / np.bincount(wanted)
+    counts = np.bincount(wanted)
+    recall = np.bincount(wanted, right)[counts > 0] / counts[counts > 0]
     return {"tasks_with_truth": len(wanted), "accuracy": float(right.mean()), "uar": float(recall.mean())}
+
+
+def recorded_majority(votes: RecordedVotes, tasks: int) -> Truth:
+    """What the project came to with all of its votes. A tie has no label."""
+    counts = support(votes.task, votes.label, np.ones(len(votes.task)), tasks, len(votes.labels))
+    label, tied = majority(votes.task, votes.label, counts)
+    return Truth(votes.labels, np.where(tied, NO_LABEL, label))
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -60,6 +70,10 @@ def describe(summary: dict[str, Any]) -> str:
     ]
     if "accuracy" in summary:
         lines.append("Accuracy {accuracy:.3f}, UAR {uar:.3f} on {tasks_with_truth:,} tasks.".format_map(summary))
+    if "recorded_votes" in summary:
+        lines.append("That saves {saved:.0%} of the {recorded_votes:,} recorded votes.".format_map(summary))
+    if "same_as_majority" in summary:
+        lines.append("Where those have a majority, {same_as_majority:.1%} of labels match it.".format_map(summary))
     return "\n".join(lines)
 
 
@@ -84,6 +98,14 @@ def write_report(out: Path, folder: DataFolder, run: Run, summary: dict[str, Any
     write_csv(out / "votes.csv", ("task", "annotator", "label", "purpose"), bought)
     with replacing(out / "summary.json") as file:
         file.write(f"{json.dumps(summary, indent=2)}\n".encode())
+
+
+def _beside_the_recording(votes: RecordedVotes, run: Run) -> dict[str, float]:
+    found = {"recorded_votes": len(votes.task), "saved": 1 - len(run.votes) / len(votes.task)}
+    reference = recorded_majority(votes, len(run.plan.label))
+    if np.any(reference.label != NO_LABEL):
+        found["same_as_majority"] = scores(run.snapshot.labels, run.plan.label, reference)["accuracy"]
+    return found
 
 
 def _counts(values: IntArray, kinds: type[Source | Purpose]) -> dict[str, int]:

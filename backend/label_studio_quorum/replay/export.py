@@ -1,0 +1,149 @@
+"""A Label Studio JSON export, read as the tasks and recorded votes of a finished project."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.label_studio.copies import mark_in
+from label_studio_quorum.replay.folder import DataFolder, recorded_votes
+
+MAX_EXPORT_BYTES = 1_000_000_000
+MAX_DEPTH = 32
+"""Of the folders in an address that are compared."""
+
+_HOW = "in Label Studio, choose Export and then JSON"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class _Person(_Part):
+    """A snapshot can spell out what a plain export gives as an id."""
+
+    id: str
+    email: str | None = None
+
+
+class _Annotation(_Part):
+    completed_by: _Person | str | None
+    updated_by: _Person | str | None = None
+    result: list[dict[str, Any]] | None
+    was_cancelled: bool = False
+    updated_at: str | None = None
+
+    def answers(self) -> dict[str, tuple[str, str | None]]:
+        """For each question with one choice picked: that choice, and the one that Quorum wrote there, if it did."""
+        found = {}
+        for item in () if self.was_cancelled else self.result or ():
+            match item:
+                case {"from_name": str(name), "value": {"choices": [str() | int() as choice]}}:
+                    found[name] = str(choice), _written_by_quorum(item)
+        return found
+
+
+class _Task(_Part):
+    id: str
+    data: dict[str, Any]
+    meta: Any = None
+    annotations: list[_Annotation]
+
+
+def read_export(path: Path, question: str | None = None, media: Path | None = None) -> DataFolder:
+    """Only people's answers are votes: not skips, Quorum's final labels, or anything on a check's copy."""
+    tasks = [task for task in _tasks(path) if mark_in(task.meta) is None]
+    if not tasks:
+        raise QuorumError(f"{path} has no tasks; export a project that has been labelled")
+    if len({task.id for task in tasks}) < len(tasks):
+        raise QuorumError(f"{path} has two tasks with the same id; export one project, once")
+    given = [
+        (number, annotation, annotation.answers())
+        for number, task in enumerate(tasks)
+        # Label Studio lets a person answer twice. As there, the later answer stands.
+        for annotation in sorted(task.annotations, key=lambda annotation: annotation.updated_at or "")
+    ]
+    question = _question(path, question, {name for _, _, answers in given for name in answers})
+    picked = [(task, annotation, *answers[question]) for task, annotation, answers in given if question in answers]
+    quorum = {
+        _name(one.completed_by)
+        for _, one, label, written in picked
+        if label == written and (one.updated_by is None or _id(one.updated_by) == _id(one.completed_by))
+    }
+    votes = {}
+    for task, annotation, label, written in picked:
+        if label != written:
+            author = _name(annotation.completed_by)
+            # A final label that a person has changed is their vote, though it may still be in Quorum's name.
+            votes[task, _name(annotation.updated_by) if author in quorum else author] = label
+    data = tuple(task.data for task in tasks)
+    files = _files(data, media) if media else (None,) * len(tasks)
+    return DataFolder(path, tuple(task.id for task in tasks), data, files, votes=recorded_votes(votes))
+
+
+def _tasks(path: Path) -> list[_Task]:
+    try:
+        if path.stat().st_size > MAX_EXPORT_BYTES:
+            raise QuorumError(f"{path} is larger than {MAX_EXPORT_BYTES:,} bytes; export a part of the project")
+        return TypeAdapter(list[_Task]).validate_python(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise QuorumError(f"cannot read {path} ({error.strerror}); check its name and permissions") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"[{part!r}]" for part in first["loc"][:4]) or "the top"
+        raise QuorumError(f"{path} is not a full export (at {where}: {first['msg']}); {_HOW}, not JSON-MIN") from None
+    except (ValueError, RecursionError) as error:
+        raise QuorumError(f"{path} is not JSON ({error}); name a data folder or, {_HOW}") from None
+
+
+def _written_by_quorum(item: dict[str, Any]) -> str | None:
+    match item:
+        case {"meta": {"quorum": {"label": str(label)}}}:
+            return label
+    return None
+
+
+def _id(person: _Person | str | None) -> str | None:
+    return person.id if isinstance(person, _Person) else person
+
+
+def _name(person: _Person | str | None) -> str:
+    return (person.email if isinstance(person, _Person) else None) or _id(person) or "deleted account"
+
+
+def _question(path: Path, wanted: str | None, found: set[str]) -> str:
+    if not found:
+        raise QuorumError(f"{path} has no answer to a single-choice question; export a classification project")
+    if wanted in found or (wanted is None and len(found) == 1):
+        return wanted or found.pop()
+    raise QuorumError(f"{path} has answers to {', '.join(map(repr, sorted(found)[:20]))}; pick one with --question")
+
+
+def _files(data: Iterable[Mapping[str, object]], media: Path) -> tuple[Path | None, ...]:
+    """An export's addresses are never fetched. They only pick among the files that are under `media`."""
+    by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    for folder, _, names in os.walk(media):
+        for file in (Path(folder, name) for name in names):
+            parts = file.relative_to(media).parts
+            for start in range(len(parts)):
+                by_ending[parts[start:]].append(file)
+
+    def file_of(values: Mapping[str, object]) -> Path | None:
+        for address in (value for value in values.values() if isinstance(value, str)):
+            # Local files are served as /data/local-files/?d=PATH. Any other query is a signature.
+            parts = PurePosixPath(unquote(address.rpartition("?d=")[2].partition("?")[0])).parts[-MAX_DEPTH:]
+            for start in range(len(parts)):
+                if len(matches := by_ending.get(parts[start:], [])) == 1:
+                    return matches[0]
+        return None
+
+    files = tuple(map(file_of, data))
+    if not any(files):
+        raise QuorumError(f"no task names a file under {media}; give --media the folder that holds the clips")
+    return files
