@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -36,7 +36,8 @@ class Sigmoid:
         """Platt's targets stop short of 0 and 1, so that a few well-separated examples do not give certainty."""
         yes, no = positive.sum(), (1 - positive).sum()
         target = np.where(positive, (yes + 1) / (yes + 2), 1 / (no + 2))
-        scale = float(margins.std()) or 1.0
+        if not (scale := float(margins.std())):
+            return cls(0.0, -float(logit(np.average(target, weights=weight))))
         fitted = LogisticRegression(C=1e6, solver="newton-cholesky").fit(
             np.tile(margins / scale, 2)[:, None],
             np.repeat([1, 0], len(margins)),
