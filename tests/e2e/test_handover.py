@@ -104,12 +104,34 @@ def test_removing_the_model_hands_back_and_it_can_be_added_again(quorum, audio_p
     assert team_settings(project) == before
     assert not any(map(is_check, project.tasks()))
 
-    quorum.connect(project.id, ["features=none", "agreement=0.6"])
-    quorum.wait_until_caught_up(project.id)
-    assert finals_of(project) == finals
+    closed = own_tasks(project).keys() - open_ids(project)
+    quorum.connect(project.id, ["features=none", "agreement=0.99"])
+    quorum.finish(team, limit=3)
+    # The same server under another name is an edit, not a second backend.
+    quorum.run("connect", project.id, "--url", quorum.url.replace("127.0.0.1", "localhost"), "--set=max_votes=1")
+    assert len(project.admin.get("/api/ml/", project=project.id)) == 1
     quorum.finish(team)
     assert open_ids(project) == set()
+    assert all(finals_of(project)[id] == finals[id] for id in closed)
     assert_untouched(project, submitted(team))
+
+
+def test_a_label_config_that_can_no_longer_be_served_puts_the_teams_rule_back(quorum, audio_project, account):
+    project = audio_project(3, maximum_annotations=2)
+    config, before = settings_of(project)["label_config"], team_settings(project)
+    quorum.connect(project.id, ["features=none"])
+    with_a_transcript = config.replace("</View>", '<TextArea name="words" toName="audio"/></View>')
+    project.admin.patch(f"/api/projects/{project.id}/", {"label_config": with_a_transcript})
+    [fault] = wait_for(lambda: quorum.status(project.id)["faults"], "the fault")
+    assert "runs on its own settings for now, because the label config also has TextArea" in fault
+    assert team_settings(project) == before
+    vote(account("careful-1"), *min(truth_of(project).items()))
+    assert len(open_ids(project)) == 3
+
+    project.admin.patch(f"/api/projects/{project.id}/", {"label_config": config})
+    assert quorum.wait_until_caught_up(project.id)["faults"] == []
+    assert settings_of(project)["maximum_annotations"] == 1
+    assert len(open_ids(project)) == 3
 
 
 def test_a_dry_run_writes_nothing_until_it_is_turned_off(quorum, audio_project, simulated_team):
@@ -143,13 +165,9 @@ def test_review_existing_reopens_only_doubtful_tasks(quorum, audio_project, simu
     for id, label in truth.items():
         vote(team.accounts[0], id, label)
         vote(team.accounts[1], id, other if id == disputed else label)
-    quorum.connect(project.id, ["features=none", "agreement=0.75"])
-    quorum.wait_until_caught_up(project.id)
-    assert open_ids(project) == set()
-
-    # The two who disagree cannot settle it, so a third person has to turn up.
+    # The two who disagree cannot settle it, so a third person has to have turned up.
     vote(team.accounts[2], max(truth), truth[max(truth)])
-    quorum.connect(project.id, ["review_existing=true"])
+    quorum.connect(project.id, ["features=none", "agreement=0.75", "review_existing=true"])
     wait_for(lambda: open_ids(project) == {disputed}, "the disputed task to reopen")
     vote(team.accounts[2], disputed, truth[disputed])
     quorum.wait_until_caught_up(project.id)

@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from label_studio_quorum.demo.project import label_in
+from label_studio_quorum.demo.project import is_check, label_in
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.accounts import token_of
 from label_studio_quorum.label_studio.project import SECRET_HEADER
@@ -33,7 +33,7 @@ def test_two_projects_with_a_personal_token_and_a_supplied_account(label_studio,
         "QUORUM_POLL_SECONDS": "3000",
     }
     assert environment["LABEL_STUDIO_API_KEY"].count(".") == 2
-    projects = audio_project(3), audio_project(3, seed=1)
+    projects = audio_project(3, maximum_annotations=3), audio_project(3, seed=1)
     with Quorum(label_studio, tmp_path, **environment) as quorum:
         assert httpx.post(f"{quorum.url}/setup", json={}).status_code == 401
         for project in projects:
@@ -44,7 +44,46 @@ def test_two_projects_with_a_personal_token_and_a_supplied_account(label_studio,
             vote(annotator, task, label)
             wait_for(lambda project=project, task=task: len(tasks_of(project)[task]["annotations"]) == 2, "a label")
             assert {one["completed_by"] for one in tasks_of(project)[task]["annotations"]} == {annotator.id, writer.id}
+        labelled = open_ids(projects[0])
+        del quorum.environment["QUORUM_ACCOUNT_API_KEY"]
+        quorum.run("detach", projects[0].id)
+        assert open_ids(projects[0]) == labelled
     assert not any(secret in quorum.log.read_text() for secret in list(environment.values())[:3])
+
+
+def test_a_check_that_is_left_on_a_screen_can_still_be_answered(quorum, audio_project, simulated_team, account):
+    project = audio_project(12)
+    team, truth = simulated_team(project, ["careful"] * 2), truth_of(project)
+    quorum.connect(project.id, ["check_rate=0.5", "features=none", "experts=expert@example.com"])
+    vote(account("expert"), min(truth), truth[min(truth)])
+    quorum.finish(team, limit=1, only=[1])
+    while (on_screen := team.next_task(0))["id"] in truth:
+        team.answer(0, on_screen)
+        quorum.wait_until_caught_up(project.id)
+
+    def skips():
+        return settings_of(project)["skipped_annotations_number"]
+
+    assert skips() > 0
+    wait_for(lambda: not skips(), "the copy to be withdrawn")
+    assert not any(map(is_check, project.admin.get(f"/api/projects/{project.id}/export", exportType="JSON")))
+    # Had the copy been deleted, this task would now have its id.
+    project.admin.post(f"/api/projects/{project.id}/import", [tasks_of(project)[max(truth)]["data"]])
+    assert team.answer(0, on_screen)
+    wait_for(lambda: not any(map(is_check, project.tasks())), "the copy to be removed")
+    status = quorum.wait_until_caught_up(project.id)
+    assert (status["votes_by_purpose"]["control"], status["votes"]) == (1, len(team.answers) + 1)
+
+
+def test_tasks_that_one_person_skipped_wait_for_another(quorum, audio_project, simulated_team):
+    project = audio_project(13)
+    team = simulated_team(project, ["careful"] * 2)
+    quorum.connect(project.id, ["features=none"])
+    for id in truth_of(project):
+        team.accounts[0].session.post(f"/api/tasks/{id}/annotations/", json={"result": [], "was_cancelled": True})
+    assert quorum.wait_until_caught_up(project.id)["open"] == 13
+    assert team.next_task(0) is None
+    assert team.next_task(1)
 
 
 def test_forged_requests_change_nothing_and_learn_nothing(quorum, audio_project, account):
@@ -149,7 +188,7 @@ def test_many_labels_go_in_bulk_and_are_recognised_after_losing_the_store(quorum
     assert finals_of(project) == finals
 
     vote(account("careful-2"), min(truth), truth[min(truth)])
-    quorum.connect(project.id, ["min_votes=2"])
+    quorum.connect(project.id, ["min_votes=2", "review_existing=true"])
     wait_for(lambda: len(open_ids(project)) == 15, "the tasks with one vote to reopen")
     quorum.wait_until_caught_up(project.id)
     assert_one_final_label_each(project)

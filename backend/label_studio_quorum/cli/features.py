@@ -32,7 +32,7 @@ def features(
     settings, folder = parse_assignments(assignments or ()), read_tasks(data_dir)
     if folder.kind is None:
         raise QuorumError(f"{data_dir / 'tasks.csv'} names no files; add a file column with each clip's path")
-    if (extractor := choose_extractor(settings.features, folder.kind)) is None:
+    if (extractor := choose_extractor(settings.extractor_name(folder.kind), folder.kind)) is None:
         raise QuorumError("features is none, which leaves nothing to compute; leave it out or name an extractor")
     # Opened first, so that a wrong path is refused before the work and not after it.
     with replacing(out) as file:
