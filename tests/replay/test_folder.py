@@ -53,6 +53,7 @@ def test_of_two_answers_by_one_annotator_the_later_stands(tmp_path):
         ("tasks", "task\n", "lists no tasks"),
         ("tasks", "task\n1\n\n1\n", "line 4: task '1' is listed twice"),
         ("tasks", "task\n1\ntask\n", "line 3: the header is repeated"),
+        ("tasks", "task,group\n1,a\nTotal,1\n", "line 3: 'Total' looks like a sum"),
         ("tasks", "task,Task\n1,2\n", "two columns named 'task'"),
         ("tasks", "task,text\n1,a, b\n", "line 2: there are more cells"),
         ("tasks", 'task,text\n1,"open\n2,b\n', "line 2: .* check the quotes"),

@@ -39,13 +39,14 @@ class _Annotation(_Part):
     was_cancelled: bool = False
     updated_at: str | None = None
 
-    def answers(self) -> dict[str, tuple[str, str | None]]:
-        """For each question with one choice picked: that choice, and the one that Quorum wrote there, if it did."""
+    def answers(self) -> dict[str, tuple[list[str], str | None]]:
+        """For each question: the choices picked, and the one that Quorum wrote there, if it did."""
         found = {}
         for item in () if self.was_cancelled else self.result or ():
             match item:
-                case {"from_name": str(name), "value": {"choices": [str() | int() as choice]}}:
-                    found[name] = str(choice), _written_by_quorum(item)
+                # A choice for one region has that region's place beside it, and says nothing of the task.
+                case {"from_name": str(name), "value": {"choices": [_, *_] as choices, **place}} if not place:
+                    found[name] = list(map(str, choices)), _written_by_quorum(item)
         return found
 
 
@@ -70,18 +71,17 @@ def read_export(path: Path, question: str | None = None, media: Path | None = No
         for annotation in sorted(task.annotations, key=lambda annotation: annotation.updated_at or "")
     ]
     question = _question(path, question, {name for _, _, answers in given for name in answers})
-    picked = [(task, annotation, *answers[question]) for task, annotation, answers in given if question in answers]
-    quorum = {
-        _name(one.completed_by)
-        for _, one, label, written in picked
-        if label == written and (one.updated_by is None or _id(one.updated_by) == _id(one.completed_by))
-    }
-    votes = {}
-    for task, annotation, label, written in picked:
-        if label != written:
-            author = _name(annotation.completed_by)
-            # A final label that a person has changed is their vote, though it may still be in Quorum's name.
-            votes[task, _name(annotation.updated_by) if author in quorum else author] = label
+    picked = []
+    for task, annotation, answers in given:
+        choices, written = answers.get(question, ([], None))
+        if len(choices) > 1:
+            raise QuorumError(
+                f"{path}: task {tasks[task].id[:60]} has several answers to {question!r} by one person; "
+                "replay needs a single-choice question"
+            )
+        picked += [(task, annotation, label, written) for label in choices]
+    if not (votes := _peoples(picked)):
+        raise QuorumError(f"{path} has no votes by people, only Quorum's labels; export the annotations of everyone")
     data = tuple(task.data for task in tasks)
     files = _files(data, media) if media else (None,) * len(tasks)
     return DataFolder(path, tuple(task.id for task in tasks), data, files, votes=recorded_votes(votes))
@@ -100,6 +100,22 @@ def _tasks(path: Path) -> list[_Task]:
         raise QuorumError(f"{path} is not a full export (at {where}: {first['msg']}); {_HOW}, not JSON-MIN") from None
     except (ValueError, RecursionError) as error:
         raise QuorumError(f"{path} is not JSON ({error}); name a data folder or, {_HOW}") from None
+
+
+def _peoples(picked: list[tuple[int, _Annotation, str, str | None]]) -> dict[tuple[int, str], str]:
+    """The votes among rows of a task, an annotation, its label and the label that Quorum wrote into it."""
+    quorum = {
+        _id(one.completed_by)
+        for _, one, label, written in picked
+        if label == written and _id(one.updated_by) in (None, _id(one.completed_by))
+    }
+    votes = {}
+    for task, one, label, written in picked:
+        # A final label that a person has changed is their vote, though it may still be in Quorum's name.
+        author = (one.updated_by or one.completed_by) if _id(one.completed_by) in quorum else one.completed_by
+        if label != written and _id(author) not in quorum:
+            votes[task, _name(author)] = label
+    return votes
 
 
 def _written_by_quorum(item: dict[str, Any]) -> str | None:
