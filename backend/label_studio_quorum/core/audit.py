@@ -13,6 +13,7 @@ from label_studio_quorum.core.arrays import BoolArray, IntArray
 from label_studio_quorum.core.beliefs import Beliefs, believe
 from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.order import unexplored
+from label_studio_quorum.core.scale import alike
 from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Snapshot, Source
 from label_studio_quorum.core.state import Batch, State
 from label_studio_quorum.settings import Settings
@@ -49,7 +50,7 @@ class Sample:
     def wrong(self, snapshot: Snapshot, beliefs: Beliefs) -> BoolArray:
         """For each judged draw that still exists. One that nobody could answer counts against the model."""
         tasks, labels = self.tasks[: self.batch.judged], self.labels[: self.batch.judged]
-        right = (beliefs.label[tasks] == labels) & beliefs.backed[tasks]
+        right = alike(beliefs.scale, beliefs.label[tasks], labels) & beliefs.backed[tasks]
         return np.asarray(~right[~snapshot.tasks.deleted[tasks]])
 
     def passed_after(self, snapshot: Snapshot, beliefs: Beliefs, settings: Settings) -> int | None:
@@ -76,7 +77,7 @@ def firmly_settled(beliefs: Beliefs, audits: list[Sample], settings: Settings) -
     """A verdict against the model is confirmed further: they are few, so it is cheap, and many are people's slips."""
     doubt = np.full(len(beliefs.label), FIRMNESS * settings.auto_label_error)
     for sample in audits:
-        doubt[sample.tasks[beliefs.label[sample.tasks] != sample.labels]] **= 2
+        doubt[sample.tasks[~alike(beliefs.scale, beliefs.label[sample.tasks], sample.labels)]] **= 2
     firm = (beliefs.confidence >= 1 - doubt) & beliefs.backed & (beliefs.weighty >= 2)
     return np.asarray(firm | beliefs.expert)
 
@@ -123,7 +124,7 @@ def advance(
 def still_proposed(snapshot: Snapshot, beliefs: Beliefs, tasks: IntArray, labels: IntArray) -> BoolArray:
     """A task leaves its batch when a person votes on it, or when the model has come to doubt its label."""
     needed = np.where(snapshot.tasks.source[tasks] == Source.MACHINE, 0.5, 0.7)
-    return np.asarray((beliefs.distribution[tasks, labels] > needed) & (beliefs.answers[tasks] == 0))
+    return np.asarray((beliefs.chance(tasks, labels) > needed) & (beliefs.answers[tasks] == 0))
 
 
 def machine_labels(snapshot: Snapshot, beliefs: Beliefs, audits: list[Sample], settings: Settings) -> IntArray:
@@ -182,13 +183,14 @@ def _proposal(
     if not pays_off(int(free.sum())):
         return None
 
-    fit = free & (np.bincount(beliefs.label[beliefs.backed], minlength=len(model.prior)) >= MIN_EXAMPLES)[beliefs.label]
+    examples = np.bincount(beliefs.label[beliefs.backed], minlength=len(model.prior))
+    fit = free & ((beliefs.scale.close @ examples if beliefs.scale else examples) >= MIN_EXAMPLES)[beliefs.label]
     fit[model.embedding.tasks] &= ~unexplored(model, beliefs)[model.embedding.region]
     candidates = np.flatnonzero(fit)
     # Losing a task of a rare label costs that label more, and is charged accordingly.
     real = model.prior > 0
     share = beliefs.distribution.mean(axis=0)
-    cost = np.maximum(1, 1 / (real.sum() * np.maximum(share, 1e-9)))
+    cost = np.ones(len(share)) if beliefs.scale else np.maximum(1, 1 / (real.sum() * np.maximum(share, 1e-9)))
     risk = beliefs.distribution[candidates] @ cost - (beliefs.confidence * cost[beliefs.label])[candidates]
     order = np.argsort(risk, kind="stable")
     target = AMBITION * settings.auto_label_error / (1 + state.batches_failed)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, log, softmax, sum_by
+from label_studio_quorum.core.estimates import Estimates, estimate, label_of
 from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.scale import Scale, alike, chance_of, scale_of
+from label_studio_quorum.core.skill import LEVELS
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
 from label_studio_quorum.core.votes import final_votes, on_task, real_labels, say
 from label_studio_quorum.settings import Settings
@@ -30,38 +33,55 @@ class Beliefs:
     backed: BoolArray
     """One of those is for `label`."""
     expert: BoolArray
+    scale: Scale | None = None
+    estimates: Estimates | None = None
+    """On a scale, where they give the `distribution`."""
+
+    def chance(self, tasks: IntArray, labels: IntArray) -> FloatArray:
+        """That each of `labels` is right for its task or, on a scale, within the tolerance."""
+        return chance_of(self.scale, self.distribution[tasks], labels)
 
 
 def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArray) -> Beliefs:
     """The `blind` tasks are under audit: the model has no say in them, nor has a form that it filled in."""
     votes, tasks, real = snapshot.votes, len(snapshot.tasks.deleted), real_labels(snapshot, settings)
-    evidence, trusted = model.weigh(votes)
+    evidence, trust = model.weigh(votes)
     weight = say(votes, real)
     weight[votes.prefilled & np.isin(votes.task, blind)] = 0
     logs = model.start(tasks)
     logs[np.intersect1d(blind, votes.task[weight > 0])] = log(model.prior)
-    logs += log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks)
-    distribution = softmax(HEDGE * logs)
+    weighty = (weight > 0) & (model.annotators.carries_weight(votes.annotator, trust) | votes.expert)
+    scale, estimates = scale_of(snapshot, settings), None
+    if scale:
+        weight *= trust / (model.annotators.skill.team @ LEVELS)
+        estimates = estimate(scale, softmax(logs), votes.task, votes.label, weight)
+        distribution = estimates.distribution(scale)
+        label = label_of(scale, estimates.number, votes.task[weighty], votes.label[weighty])
+    else:
+        logs += log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks)
+        distribution = softmax(HEDGE * logs)
+        label = distribution.argmax(axis=1)
 
     final = final_votes(votes, real)
     distribution[votes.task[final]] = 0
     distribution[votes.task[final], votes.label[final]] = 1
+    label[votes.task[final]] = votes.label[final]
 
     def count(which: BoolArray) -> IntArray:
         return np.bincount(votes.task[which], minlength=tasks)
 
-    label = distribution.argmax(axis=1)
     informed = count(weight > 0) > 0
     informed[: model.basis.tasks] |= model.has_opinion
     # A budget may never reach a task, and the commonest label is then the best that can be said.
     informed |= settings.budget is not None and len(votes) > 0
-    weighty = (weight > 0) & (trusted | votes.expert)
     return Beliefs(
         distribution=distribution,
         label=np.where(informed, label, NO_LABEL),
-        confidence=distribution.max(axis=1),
+        confidence=chance_of(scale, distribution, label),
         answers=count(on_task(votes)),
         weighty=count(weighty),
-        backed=count(weighty & (votes.label == label[votes.task])) > 0,
+        backed=count(weighty & alike(scale, votes.label, label[votes.task])) > 0,
         expert=np.bincount(votes.task[final], minlength=tasks) > 0,
+        scale=scale,
+        estimates=estimates,
     )

@@ -5,6 +5,7 @@ import numpy as np
 from label_studio_quorum.core.arrays import IntArray
 from label_studio_quorum.core.beliefs import Beliefs
 from label_studio_quorum.core.plan import Check
+from label_studio_quorum.core.scale import alike
 from label_studio_quorum.core.snapshot import Purpose, Snapshot
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.votes import budget_left, on_task
@@ -72,7 +73,7 @@ def _controls(snapshot: Snapshot, beliefs: Beliefs, annotator: int) -> IntArray:
     if np.any(unseen & beliefs.expert):
         return np.flatnonzero(unseen & beliefs.expert)
     support = np.bincount(
-        votes.task[on_task(votes) & (votes.label == beliefs.label[votes.task])], minlength=len(unseen)
+        votes.task[on_task(votes) & alike(beliefs.scale, votes.label, beliefs.label[votes.task])], minlength=len(unseen)
     )
     overwhelming = (beliefs.confidence >= CONTROL_CONFIDENCE) & (beliefs.weighty >= 2) & (support >= beliefs.weighty)
     return np.flatnonzero(unseen & overwhelming)

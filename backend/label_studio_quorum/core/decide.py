@@ -9,6 +9,7 @@ from label_studio_quorum.core.checks import plan_checks
 from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.order import usefulness
 from label_studio_quorum.core.plan import Plan
+from label_studio_quorum.core.scale import alike
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.team import nobody_left
@@ -42,7 +43,9 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
     audited[audit.drawn(audits, pending=True)] = settings.auto_label
     audited &= askable & ~audit.firmly_settled(beliefs, audits, settings)
     stuck = tasks.exhausted | (beliefs.weighty >= settings.max_votes)
-    stuck |= nobody_left(snapshot, model, askable & ~stuck & (audited | ~agreed), now)
+    trusted = model.annotators.carries_weight(np.arange(len(snapshot.last_active)))
+    # A task that everyone has skipped has no label to close with, and is in nobody's way until a newcomer comes.
+    stuck |= nobody_left(snapshot, trusted, askable & ~stuck & (audited | ~agreed), now) & (beliefs.label != NO_LABEL)
     askable &= ~stuck
 
     value = usefulness(snapshot, model, beliefs, settings)
@@ -70,8 +73,9 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
         [Source.GUESS, Source.EXPERT, Source.MACHINE, Source.AGREED, Source.UNRESOLVED],
         Source.GUESS,
     )
-    label = np.where(tasks.deleted, NO_LABEL, _steady_label(snapshot, beliefs, source))
-    confidence = np.where(label == NO_LABEL, beliefs.confidence, beliefs.distribution[np.arange(len(label)), label])
+    label = np.where(source == Source.MACHINE, machine, _steady_label(snapshot, beliefs, source))
+    label[tasks.deleted] = NO_LABEL
+    confidence = np.where(label == NO_LABEL, beliefs.confidence, beliefs.chance(np.arange(len(label)), label))
 
     after = audit.advance(snapshot, model, beliefs, state, settings, stuck)
     if after.batches == state.batches:
@@ -84,13 +88,23 @@ def _steady_label(snapshot: Snapshot, beliefs: Beliefs, source: IntArray) -> Int
     """An unresolved task is often a toss-up, and its visible label must not change with every retraining."""
     shown = snapshot.tasks.label
     stays = (source == Source.UNRESOLVED) & (snapshot.tasks.source == Source.UNRESOLVED) & (shown != NO_LABEL)
-    stays &= beliefs.distribution[np.arange(len(shown)), shown] > NEAR_TIE * beliefs.confidence
+    stays &= beliefs.chance(np.arange(len(shown)), shown) > NEAR_TIE * beliefs.confidence
+    if beliefs.scale:
+        # An estimate moves a little whenever anyone's trust does.
+        closed = np.isin(source, (Source.AGREED, Source.UNRESOLVED)) & (snapshot.tasks.source == source)
+        stays = (
+            closed & (shown != NO_LABEL) & (beliefs.scale.distance[shown, beliefs.label] < beliefs.scale.tolerance / 4)
+        )
     return np.where(stays, shown, beliefs.label)
 
 
 def _agreed(snapshot: Snapshot, beliefs: Beliefs, state: State, settings: Settings) -> BoolArray:
     tasks = snapshot.tasks
-    closed = (tasks.source == Source.AGREED) & (tasks.label == beliefs.label) & (state.agreement == settings.agreement)
+    closed = (
+        (tasks.source == Source.AGREED)
+        & alike(beliefs.scale, tasks.label, beliefs.label)
+        & (state.agreement == settings.agreement)
+    )
     sure = 1 - beliefs.confidence <= (1 - settings.agreement) * np.where(closed, SLACK, 1)
     # Someone must have chosen this label: the model alone needs an audit.
     return np.asarray(sure & beliefs.backed & (beliefs.weighty >= settings.min_votes))

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from label_studio_quorum.core import classifier
-from label_studio_quorum.core.annotators import Annotators, Fitting
+from label_studio_quorum.core.annotators import Annotators, Fitting, assumed
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, log, normalised, softmax, sum_by
 from label_studio_quorum.core.embedding import Embedding, embed
+from label_studio_quorum.core.scale import scale_of
 from label_studio_quorum.core.skill import LEVELS
 from label_studio_quorum.core.snapshot import Snapshot, Votes
 from label_studio_quorum.core.votes import final_votes, on_task, pair_keys, real_labels, say
@@ -17,8 +18,6 @@ from label_studio_quorum.settings import Settings
 ROUNDS = 2
 """Steps of inference between two fits of the classifier."""
 EXPERT_EVIDENCE = 30.0
-LABEL_PRIOR = 5.0
-"""Tasks of each label that are assumed before any is seen."""
 
 
 @dataclass(frozen=True)
@@ -77,23 +76,24 @@ class Model:
         """`before_votes` for a project that has since grown to `tasks`."""
         return np.vstack([self.before_votes, np.tile(log(self.prior), (tasks - self.basis.tasks, 1))])
 
-    def weigh(self, votes: Votes) -> tuple[FloatArray, BoolArray]:
-        """Each vote's log likelihood under each label, and whether its annotator was trusted when they gave it."""
+    def weigh(self, votes: Votes) -> tuple[FloatArray, FloatArray]:
+        """Each vote's log likelihood under each label, and its annotator's trust when they gave it."""
         at = find(self.vote_keys, _keys(votes, len(self.prior)))
         new = at < 0
         evidence, trust = np.empty((len(votes), len(self.prior))), np.empty(len(votes))
         evidence[~new], trust[~new] = self.vote_evidence[at[~new]], self.vote_trust[at[~new]]
         evidence[new] = np.log(self.annotators.likelihood(votes.annotator[new], votes.label[new]))
         trust[new] = self.annotators.trust(votes.annotator[new])
-        return evidence, self.annotators.carries_weight(votes.annotator, trust)
+        return evidence, trust
 
 
 def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None) -> Model:
     """Passing the `previous` model changes nothing in the result, but saves most of the work on features."""
     votes, real = snapshot.votes, real_labels(snapshot, settings)
+    scale = scale_of(snapshot, settings)
     embedding = embed(snapshot.features, snapshot.seed, previous.embedding if previous else None)
     voted, slot = np.unique(votes.task, return_inverse=True)
-    fitting = Fitting(votes, real, len(snapshot.last_active))
+    fitting = Fitting(votes, real, len(snapshot.last_active), scale)
     weight, final = say(votes, real)[:, None], final_votes(votes, real)
 
     def evidence() -> tuple[FloatArray, FloatArray]:
@@ -110,7 +110,9 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
             taught = (row >= 0) & (np.bincount(slot, weight[:, 0], len(voted)) > 0)
             if taught.sum() >= classifier.MIN_EXAMPLES:
                 of_tasks = evidence()[1][taught]
-                scores = classifier.held_out_scores(embedding, row[taught], softmax(log(prior) + of_tasks), prior)
+                scores = classifier.held_out_scores(
+                    embedding, row[taught], softmax(log(prior) + of_tasks), prior, scale
+                )
                 before[embedding.tasks] = classifier.calibrate(scores[row[taught]], of_tasks, prior).apply(
                     scores, prior
                 )
@@ -119,7 +121,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
             of_votes, of_tasks = evidence()
             belief = before[voted] + of_tasks
             fitting.step(softmax(belief[slot] - of_votes[fitting.own] * (fitting.own >= 0)[:, None]), prior)
-            prior = normalised(softmax(log(habit) + of_tasks).sum(axis=0) + LABEL_PRIOR * real)
+            prior = normalised(softmax(log(habit) + of_tasks).sum(axis=0) + assumed(len(real), scale) * real)
             before[~has_opinion] = log(prior)
 
     keys = _keys(votes, len(real))

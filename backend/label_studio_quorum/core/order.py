@@ -23,7 +23,12 @@ def usefulness(snapshot: Snapshot, model: Model, beliefs: Beliefs, settings: Set
     elif settings.order == "medium_certain":
         value = 1 - np.abs(beliefs.confidence - np.median(beliefs.confidence if len(luck) else 0))
     else:
-        value = _expected_gain(beliefs.distribution, model.annotators.typical())
+        estimates = beliefs.estimates
+        value = (
+            estimates.narrowing.copy()
+            if estimates
+            else _expected_gain(beliefs.distribution, model.annotators.typical())
+        )
         if settings.budget is None:
             value[_introductions(snapshot, beliefs)] += 2
     if model.embedding:

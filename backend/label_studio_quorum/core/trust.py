@@ -6,6 +6,7 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, softmax, sum_by
 from label_studio_quorum.core.learn import EXPERT_EVIDENCE, Model
+from label_studio_quorum.core.scale import alike, best_label, chance_of, scale_of
 from label_studio_quorum.core.snapshot import Purpose, Snapshot
 from label_studio_quorum.core.votes import final_votes, on_task, own_vote, real_labels, say
 from label_studio_quorum.settings import Settings
@@ -40,15 +41,19 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
     """One for each annotator, by number."""
     votes, real, annotators = snapshot.votes, real_labels(snapshot, settings), len(snapshot.last_active)
     tasks, own, final = len(snapshot.tasks.deleted), own_vote(votes), final_votes(votes, real)
-    evidence, trusted = model.weigh(votes)
+    evidence, trust = model.weigh(votes)
     weight = say(votes, real)
     evidence *= weight[:, None]
     evidence[final, votes.label[final]] += EXPERT_EVIDENCE
     belief = model.start(tasks) + sum_by(votes.task, evidence, tasks)
     others = softmax(belief[votes.task] - evidence[own] * (own >= 0)[:, None])
-    matches = others.argmax(axis=1) == votes.label
-    weighty = (weight > 0) & (trusted | votes.expert)
-    compared = (np.bincount(votes.task, weighty, tasks)[votes.task] > weighty) & (others.max(axis=1) >= CLEAR)
+    scale = scale_of(snapshot, settings)
+    verdict = best_label(scale, others)
+    matches = alike(scale, verdict, votes.label)
+    weighty = (weight > 0) & (model.annotators.carries_weight(votes.annotator, trust) | votes.expert)
+    compared = (np.bincount(votes.task, weighty, tasks)[votes.task] > weighty) & (
+        chance_of(scale, others, verdict) >= CLEAR
+    )
 
     def signals(counted: BoolArray, good: BoolArray) -> list[Signal]:
         counts = np.bincount(votes.annotator[counted], minlength=annotators).tolist()
@@ -56,7 +61,7 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
         return [Signal(passed / count if count else None, count) for passed, count in zip(passes, counts, strict=True)]
 
     decoy = ~real[votes.label]
-    repeats = signals((votes.purpose == Purpose.REPEAT) & (own >= 0), votes.label == votes.label[own])
+    repeats = signals((votes.purpose == Purpose.REPEAT) & (own >= 0), alike(scale, votes.label, votes.label[own]))
     controls = signals((votes.purpose == Purpose.CONTROL) | decoy, matches)
     agreement = signals(on_task(votes) & compared & ~decoy, matches)
     trust = model.annotators.trust(np.arange(annotators))

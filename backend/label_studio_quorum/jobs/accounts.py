@@ -4,11 +4,13 @@ import secrets
 import threading
 from contextlib import closing
 
+from sqlalchemy import select
+
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.accounts import OWN_DOMAIN, log_in, sign_up, token_of
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
 from label_studio_quorum.store.database import Store
-from label_studio_quorum.store.tables import Account
+from label_studio_quorum.store.tables import Account, SuppliedAccount
 
 
 class Accounts:
@@ -18,7 +20,7 @@ class Accounts:
         self._store = store
         self._admin = admin
         self._supplied = LabelStudio(admin.url, supplied_token) if supplied_token else None
-        self._supplied_id: int | None = None
+        self._supplied_ids: set[int] | None = None
         self._own: LabelStudio | None = None
         self._emails = {0: "(deleted account)"}
         self._lock = threading.Lock()
@@ -35,16 +37,9 @@ class Accounts:
 
     def is_quorum(self, user: int) -> bool:
         """Accounts of earlier installations count too, so that Quorum knows its own work after losing its store."""
-        if self._supplied and self._supplied_id is None:
-            try:
-                self._supplied_id = self._supplied.get("/api/current-user/whoami")["id"]
-            except LabelStudioError as error:
-                if error.status != 401:
-                    raise
-                raise QuorumError(
-                    "Label Studio refused QUORUM_ACCOUNT_API_KEY; give a valid token or unset it"
-                ) from None
-        return user == self._supplied_id or self.email(user).endswith(OWN_DOMAIN)
+        if self._supplied_ids is None:
+            self._supplied_ids = self._remember_supplied()
+        return user in self._supplied_ids or self.email(user).endswith(OWN_DOMAIN)
 
     def own(self) -> LabelStudio:
         """A client for the account that writes final labels. The first call signs up for it."""
@@ -58,6 +53,21 @@ class Accounts:
         with self._lock:
             self._own = None
 
+    def _remember_supplied(self) -> set[int]:
+        """The accounts that the operator has ever supplied."""
+        with self._lock, self._store.session() as session:
+            if self._supplied:
+                if (user := _owner(self._supplied)) is None:
+                    raise QuorumError("Label Studio refused QUORUM_ACCOUNT_API_KEY; give a valid token or unset it")
+                if user == _owner(self._admin):
+                    raise QuorumError(
+                        "QUORUM_ACCOUNT_API_KEY is the same account as LABEL_STUDIO_API_KEY, so final labels would "
+                        "be credited to that person; give the token of an account made for Quorum, or unset it"
+                    )
+                session.merge(SuppliedAccount(url=self._admin.url, id=user))
+                session.commit()
+            return set(session.scalars(select(SuppliedAccount.id).filter_by(url=self._admin.url)))
+
     def _sign_in(self) -> LabelStudio:
         url = self._admin.url
         with self._store.session() as session:
@@ -68,7 +78,7 @@ class Accounts:
                 session.add(account)
                 # Stored first, so that a crash cannot leave an account whose password nobody knows.
                 session.commit()
-            if account.token is None or not _works(LabelStudio(url, account.token)):
+            if account.token is None or _owner(LabelStudio(url, account.token)) is None:
                 account.token = self._new_token(account)
                 session.commit()
             return LabelStudio(url, account.token)
@@ -93,12 +103,11 @@ class Accounts:
             ) from None
 
 
-def _works(client: LabelStudio) -> bool:
-    with closing(client):
-        try:
-            client.get("/api/current-user/whoami")
-        except LabelStudioError as error:
-            if error.may_pass:
-                raise
-            return False
-    return True
+def _owner(client: LabelStudio) -> int | None:
+    """Whose token the client has, or None if it is refused."""
+    try:
+        return int(client.get("/api/current-user/whoami")["id"])
+    except LabelStudioError as error:
+        if error.may_pass:
+            raise
+        return None

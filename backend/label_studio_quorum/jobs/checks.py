@@ -1,16 +1,21 @@
 """The life of a check's copy: made for one annotator, closed when it is over, removed once they have gone idle."""
 
 import uuid
+from datetime import datetime
 
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.ordering import Order
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.copies import Mark, copy_of
+from label_studio_quorum.label_studio.project import last_requests
+from label_studio_quorum.label_studio.tasks import RemoteTask
 from label_studio_quorum.store.tables import CheckRow
 
 # Those who worked this recently are kept away from another's check.
 KEPT_AWAY_SECONDS = 24 * 3600
+# A tab can stay open over a holiday.
+HELD_SECONDS = 14 * 24 * 3600
 # The only kinds of target storage from which Label Studio can delete.
 _DELETING_STORAGES = ("s3", "localfiles")
 
@@ -72,28 +77,56 @@ class Checks:
 
     def write(self, decision: Decision) -> bool:
         """Tells whether there was anything to write."""
-        mirror = self._mirror
-        idle = [check for check in mirror.copy_with_id.values() if self._is_idle(check, decision)]
-        if idle:
-            remove_copy(self._reader, idle[0])
-        withdrawn = [id for id, check in mirror.copy_with_id.items() if check.over and not check.is_labeled]
-        for id in withdrawn:
-            self._project.set_overlap(id, 0, is_labeled=True)
-        unmade = [check for check in mirror.checks.values() if check.id is None and not check.over]
+        copies = list(self._mirror.copy_with_id.values())
+        idle = [check for check in copies if self._is_idle(check, decision)]
+        withdrawn = [check for check in copies if (check.over or check in idle) and not check.is_labeled]
+        for check in withdrawn:
+            self._withdraw(check, decision)
+        going = next((check for check in idle if not self._may_be_on_screen(check, decision)), None)
+        if going:
+            remove_copy(self._reader, going)
+        unmade = [check for check in self._mirror.checks.values() if check.id is None and not check.over]
         if unmade and self._order.version:
             self.look_at_storages()
             for check in unmade:
                 self._make(check, decision)
-        return bool(idle or withdrawn or (unmade and self._order.version))
+        return bool(going or withdrawn or (unmade and self._order.version))
 
     def _is_idle(self, check: CheckRow, decision: Decision) -> bool:
         """Pressing "previous" onto a deleted task throws an annotator out of the stream, so the copy waits for them."""
-        votes = self._mirror.votes[check.task]
-        people = {vote.annotator for vote in votes if vote.check == check.key} | {check.annotator}
-        last = max([check.time, *(decision.snapshot.last_active[person] for person in people if person is not None)])
-        # Listening to a long clip is not being idle.
-        listening = min((vote.lead_time for vote in votes if vote.lead_time), default=0.0)
-        return bool(decision.now - last > max(self._idle_seconds, 0.0 if check.over else 2 * listening))
+        people = {vote.annotator for vote in self._mirror.votes[check.task] if vote.check == check.key}
+        last_active = decision.snapshot.last_active
+        last = max([check.time, *(last_active[person] for person in people | {check.annotator} if person is not None)])
+        return bool(decision.now - last > self._idle_seconds)
+
+    def _withdraw(self, check: CheckRow, decision: Decision) -> None:
+        """Take an unanswered copy out of the stream and, by deleting its skips, out of the export."""
+        for copy in self._reader.tasks([check.id] if check.id else []):
+            if check.id is None or check.is_labeled:
+                return
+            check.over = True
+            if self._may_have_been_served(check, copy, decision):
+                check.held_since = decision.now
+            self._mirror.save()
+            self._project.empty_copy(copy, copy.annotations)
+
+    def _may_have_been_served(self, check: CheckRow, copy: RemoteTask, decision: Decision) -> bool:
+        """Locks cannot be read, but a copy is first in the queue for anyone who has asked for a task since."""
+        if check.annotator is None:
+            return False
+        user = self._mirror.annotators[check.annotator].id
+        if any(skip.author == user for skip in copy.annotations):
+            return False
+        asked_at = max(decision.snapshot.last_active[check.annotator], last_requests(self._project.client).get(user, 0))
+        return bool(asked_at > datetime.fromisoformat(check.created_at).timestamp())
+
+    def _may_be_on_screen(self, check: CheckRow, decision: Decision) -> bool:
+        """SQLite gives a deleted task's id to the next import, so a late answer would land on another clip."""
+        if check.held_since is None or check.annotator is None:
+            return False
+        moved_on = decision.snapshot.last_active[check.annotator] > check.held_since
+        answered = any(vote.check == check.key for vote in self._mirror.votes[check.task])
+        return not (moved_on or answered) and decision.now - check.held_since < HELD_SECONDS
 
     def _make(self, check: CheckRow, decision: Decision) -> None:
         task = self._mirror.tasks[check.task]

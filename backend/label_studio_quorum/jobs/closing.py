@@ -99,7 +99,7 @@ class Closer:
 
     def _steps(self, decision: Decision, number: int, spare_slots: int) -> Steps:
         task, verdict = self._mirror.tasks[number], None
-        if task.label is not None and (task.reopened or not task.finished_before):
+        if task.label is not None and (task.reopened or not task.finished_before or task.finals):
             verdict = Verdict(
                 task.label, task.source, float(decision.plan.confidence[number]), int(decision.votes[number])
             )

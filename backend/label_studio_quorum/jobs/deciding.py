@@ -1,13 +1,14 @@
 """From the mirror to a decision: features, model and plan, for one question and one set of settings."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from label_studio_quorum.core.decide import decide
+from label_studio_quorum.core.methods import decide
 from label_studio_quorum.core.state import State
-from label_studio_quorum.features import choose_extractor
+from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.decision import Decision, until_work_resumes
-from label_studio_quorum.jobs.features import FeatureJob
+from label_studio_quorum.jobs.features import FeatureJob, extractor_for
 from label_studio_quorum.jobs.learning import Learner
 from label_studio_quorum.jobs.snapshots import Snapshots
 from label_studio_quorum.label_studio.label_config import Question
@@ -19,7 +20,9 @@ def settings_for(question: Question, extra_params: object) -> Settings:
     """What an admin typed, if it is valid and fits the question."""
     settings = parse_extra_params(extra_params)
     settings.check_against(question.labels)
-    choose_extractor(settings.features, question.kind)
+    if question.numeric and settings.decoy_labels:
+        raise QuorumError("decoy_labels is for choices, and this project asks for a number; remove it")
+    extractor_for(question, settings)
     return settings
 
 
@@ -35,7 +38,7 @@ class Decider:
         self._snapshots = Snapshots(mirror, question, settings)
         self._learner = Learner(settings, wake)
         self._state = State.model_validate_json(mirror.project.state)
-        extractor = choose_extractor(settings.features, question.kind)
+        extractor = extractor_for(question, settings)
         self.features = FeatureJob(context, mirror, question, extractor, wake) if extractor else None
 
     @property
@@ -47,11 +50,12 @@ class Decider:
         snapshot = self._snapshots.take(self.features.collect() if self.features else None, can_check)
         model = self._learner.model_for(snapshot)
         plan, self._state = decide(snapshot, model, self._state, self.settings, now)
+        plan = self._snapshots.with_earlier_labels(plan)
         if not self.settings.dry_run:
-            plan = until_work_resumes(plan, snapshot)
+            plan = until_work_resumes(plan, snapshot, now)
             # A dry run's audit draws are never put to anyone, so they are not kept.
             self._mirror.project.state = self._state.model_dump_json()
-        self._snapshots.record(plan)
+        self._learner.start_if_due(replace(snapshot, tasks=self._snapshots.record(plan)), self._state)
         return Decision(self.question, self.settings, snapshot, model, self._state, plan, now)
 
     def stop(self) -> None:

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from label_studio_quorum.core.arrays import IntArray
-from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.methods import Model
 from label_studio_quorum.core.plan import Plan
+from label_studio_quorum.core.scale import best_label, chance_of, scale_of
+from label_studio_quorum.core.schedule import ACTIVE_SECONDS
 from label_studio_quorum.core.snapshot import Purpose, Snapshot, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.label_studio.label_config import Question
@@ -49,14 +51,21 @@ class Decision:
         opinions = self.model.opinion(np.array(tasks, dtype=np.int64))
         if opinions is None:
             return [None] * len(tasks)
+        known, scale = ~np.isnan(opinions[:, 0]), scale_of(self.snapshot, self.settings)
+        opinions = np.nan_to_num(opinions)
+        labels = best_label(scale, opinions)
         return [
-            None if np.isnan(row).any() else (self.question.labels[row.argmax()], float(row.max())) for row in opinions
+            (self.question.labels[label], float(score)) if has_one else None
+            for label, score, has_one in zip(labels, chance_of(scale, opinions, labels), known, strict=True)
         ]
 
 
-def until_work_resumes(plan: Plan, snapshot: Snapshot) -> Plan:
-    """Connecting closes nothing: half-answered tasks stay open until someone has worked on the connected project."""
-    if (snapshot.last_active >= snapshot.started).any():
+def until_work_resumes(plan: Plan, snapshot: Snapshot, now: float) -> Plan:
+    """Connecting closes nothing: half-answered tasks stay open until someone has worked on the connected project.
+
+    It may be that nobody can, having answered them all, so the wait is no longer than for any absent annotator.
+    """
+    if (snapshot.last_active >= snapshot.started).any() or now - snapshot.started > ACTIVE_SECONDS:
         return plan
     tasks = snapshot.tasks
     held = (plan.source != Source.GUESS) & (tasks.source == Source.GUESS) & ~tasks.finished_before & ~tasks.deleted

@@ -81,7 +81,7 @@ class Enrolment(threading.Thread):
         project = Project(client, id)
         try:
             models = project.models()
-            if models.backend_of(store.installation) is None:
+            if not models.backends_of(store.installation):
                 if ask_again:
                     # The URL may be this server's, under the name that it had before. /setup will then suggest it.
                     project.ask_backends_again(backend for backend in models.backends if backend.installation)

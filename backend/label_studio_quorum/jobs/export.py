@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from label_studio_quorum.core.decide import decide
-from label_studio_quorum.core.learn import learn
+from label_studio_quorum.core.methods import decide, learn
+from label_studio_quorum.core.scale import chance_of, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import choose_extractor
 from label_studio_quorum.jobs.decision import Decision
-from label_studio_quorum.jobs.features import FeatureTable
+from label_studio_quorum.jobs.features import FeatureTable, extractor_for
 from label_studio_quorum.jobs.snapshots import Snapshots
 from label_studio_quorum.label_studio.label_config import parse_question
 from label_studio_quorum.label_table import write_label_table
@@ -31,7 +30,7 @@ def export_labels(store: Store, project: ProjectRow, path: Path) -> int:
     plan, tasks = decision.plan, decision.snapshot.tasks
     rows = np.flatnonzero(~tasks.deleted)
     label = np.where(tasks.source == Source.GUESS, plan.label, tasks.label)
-    of_label = np.where(label == NO_LABEL, 0.0, plan.distribution[np.arange(len(label)), label])
+    of_label = chance_of(scale_of(decision.snapshot, decision.settings), plan.distribution, label) * (label != NO_LABEL)
     write_label_table(
         path,
         question=decision.question.name,
@@ -50,7 +49,7 @@ def export_labels(store: Store, project: ProjectRow, path: Path) -> int:
 def _decide(store: Store, mirror: Mirror) -> Decision:
     row, features = mirror.project, None
     question, settings = parse_question(row.label_config), Settings(**row.settings)
-    if extractor := choose_extractor(settings.features, question.kind):
+    if extractor := extractor_for(question, settings):
         table = FeatureTable(store, mirror, question, extractor)
         table.refresh()
         features = table.features()

@@ -15,10 +15,17 @@ import numpy as np
 from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import Extractor, ExtractorUnavailable, MediaUnavailable, UnreadableMedia
+from label_studio_quorum.features import (
+    Extractor,
+    ExtractorUnavailable,
+    MediaUnavailable,
+    UnreadableMedia,
+    choose_extractor,
+)
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.label_studio.media import MediaFetcher
+from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.features import cache_vector, cached_vectors, media_key
 from label_studio_quorum.store.mirror import Mirror
@@ -32,6 +39,10 @@ LONGEST_RETRY_SECONDS = 6 * 3600.0
 
 # Shared by all projects, so that half the machine stays free for syncs and for a Label Studio beside them.
 _cores = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+
+
+def extractor_for(question: Question, settings: Settings) -> Extractor | None:
+    return choose_extractor(settings.extractor_name(question.kind), question.kind)
 
 
 class FeatureTable:

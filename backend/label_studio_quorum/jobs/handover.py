@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from label_studio_quorum.errors import QuorumError
@@ -9,7 +10,7 @@ from label_studio_quorum.jobs.checks import remove_copy
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.label_studio.final_labels import FinalLabels
-from label_studio_quorum.label_studio.project import Backend, Details, Project
+from label_studio_quorum.label_studio.project import Backend, Details, Project, project_ids
 from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import ProjectRow, TaskRow
@@ -29,8 +30,7 @@ def take_over(reader: Reader, details: Details, backend: Backend) -> None:
         before["model_version"] = ""
     for task in mirror.task_with_id.values():
         # What a dry run decided was never written.
-        if not task.finals:
-            task.source, task.label, task.audited = "guess", None, False
+        task.source, task.label, task.audited = "guess", None, False
     mirror.task_revision += 1
     row = mirror.project
     row.stage, row.settings_before, row.started = "running", before, reader.project.client.now()
@@ -42,33 +42,41 @@ def detach_project(context: Context, row: ProjectRow, progress: Progress) -> Non
     id = row.id
     if row.stage == "detached":
         return
-    if Project(context.client, id).details().created_at != row.created_at:
-        raise QuorumError(f"project {id} at {context.client.url} is not the one that was connected; check the URL")
+    project = Project(context.client, id)
+    if id not in project_ids(context.client) or project.details().created_at != row.created_at:
+        raise QuorumError(
+            f"{context.client.url} no longer has the project {id} that was connected; if it was deleted there is "
+            "nothing to hand back, and otherwise check LABEL_STUDIO_URL"
+        )
     context.store.begin_detaching(row.key)
     with context.store.writer_lock(id):
         hand_back(context, row.key, progress)
 
 
 def hand_back(context: Context, key: int, progress: Progress = lambda done, total: None) -> None:
-    """Remove the backend and all but the final labels, and restore the team's settings. Needs the writer's lock."""
-    mirror = Mirror(context.store, key)
-    try:
+    """Remove the backend, and restore the project. Needs the writer's lock."""
+    with closing(Mirror(context.store, key)) as mirror:
         row = mirror.project
         row.stage = "detaching"
         mirror.save()
         project = Project(context.client, row.id)
-        project.remove_backend(project.models().backend_of(context.store.installation), row.secret)
-        if row.settings_before:
-            reader = Reader(project, mirror, context.accounts)
-            reader.changes()
-            reader.scan()
-            _clean_up(context, reader)
-            _restore_settings(project, mirror)
-            _restore_tasks(reader, progress)
-        row.stage, row.settings_before = "detached", {}
+        project.remove_backends(project.models().backends_of(context.store.installation), row.secret)
+        restore(context, Reader(project, mirror, context.accounts), progress)
+        row.stage = "detached"
         mirror.save()
-    finally:
-        mirror.close()
+
+
+def restore(context: Context, reader: Reader, progress: Progress = lambda done, total: None) -> None:
+    """Remove all of Quorum's but the final labels, and bring the team's settings back."""
+    row = reader.mirror.project
+    if row.settings_before:
+        reader.changes()
+        reader.scan()
+        _clean_up(context, reader)
+        _restore_settings(reader.project, reader.mirror)
+        _restore_tasks(reader, progress)
+    # Whatever is closed at the next take-over counts as finished, so every task is read again then.
+    row.settings_before, row.read_at = {}, None
 
 
 def _clean_up(context: Context, reader: Reader) -> None:
@@ -115,8 +123,11 @@ def _restore_tasks(reader: Reader, progress: Progress) -> None:
 def _as_handed_back(task: TaskRow, mirror: Mirror) -> tuple[int, bool]:
     """A task's `overlap` and `is_labeled`: closed if it is closed now, and otherwise under the team's own rule."""
     before = mirror.project.settings_before
-    overlap = before["maximum_annotations"] if task.overlap_before is None else task.overlap_before
-    if task.finals:
+    # Restoring a cohort makes Label Studio choose the overlap of the tasks that were imported since.
+    in_cohort = before["maximum_annotations"] > 1 and before["overlap_cohort_percentage"] < 100
+    imported_since = task.overlap if in_cohort else before["maximum_annotations"]
+    overlap = imported_since if task.overlap_before is None else task.overlap_before
+    if task.finals and (task.reopened or not task.finished_before):
         return min(task.overlap, task.authors + 1), True
     if task.finished_before:
         return overlap, True

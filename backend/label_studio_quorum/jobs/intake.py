@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from label_studio_quorum.jobs.accounts import Accounts
+from label_studio_quorum.label_studio.accounts import OWN_DOMAIN
 from label_studio_quorum.label_studio.copies import Mark, mark_in
 from label_studio_quorum.label_studio.final_labels import is_untouched, source_marked
 from label_studio_quorum.label_studio.label_config import Question
@@ -43,7 +44,7 @@ class Intake:
     def _file_task(self, task: TaskRow, remote: RemoteTask) -> None:
         finals, edits, answers = [], [], []
         for annotation in remote.annotations:
-            if not self.accounts.is_quorum(annotation.author):
+            if not self._was_final(task, annotation):
                 answers.append(annotation)
             elif is_untouched(annotation, self.question):
                 label, source = self.question.label_in(annotation.result), source_marked(annotation, self.question)
@@ -56,8 +57,8 @@ class Intake:
         authors = len({answer.author for answer in given})
         past: dict[str, Any] = {"data": remote.data}
         if self.mirror.project.stage == "watching":
-            past |= self._as_the_team_left_it(task, finals)
-        elif task.authors and not authors:
+            past |= {"overlap_before": task.overlap, "finished_before": task.is_labeled, "reopened": False}
+        elif (task.authors or task.finals) and not (authors or finals or task.reopened):
             # Someone cleared a finished task so that it is labelled again.
             past["finished_before"] = False
         if _assign(task, **past):
@@ -68,11 +69,13 @@ class Intake:
         self._file_votes(task, None, answers)
         self.mirror.unchecked.add(task.number)
 
-    @staticmethod
-    def _as_the_team_left_it(task: TaskRow, finals: list[dict[str, Any]]) -> dict[str, Any]:
-        past = {"overlap_before": task.overlap, "finished_before": task.is_labeled and not finals}
-        # A final label from an earlier connection stands until the votes say otherwise.
-        return past | ({"source": finals[0]["source"], "label": finals[0]["label"]} if finals else {})
+    def _was_final(self, task: TaskRow, annotation: Annotation) -> bool:
+        """Whether Quorum wrote it. An account that the operator supplied may also hold a person's own answers."""
+        if not self.accounts.is_quorum(annotation.author):
+            return False
+        known = any(row["id"] == annotation.id for row in (*task.finals, *task.edits))
+        marked = "quorum" in ((self.question.answer(annotation.result) or {}).get("meta") or ())
+        return known or marked or self.accounts.email(annotation.author).endswith(OWN_DOMAIN)
 
     def _new_copy(self, remote: RemoteTask) -> CheckRow | None:
         """A marked task is a copy only while its original is in this project: the mark also travels in exports."""
@@ -132,15 +135,16 @@ class Intake:
 
     def _vote(self, task: TaskRow, check: CheckRow | None, answer: Annotation) -> VoteRow:
         annotator = self.mirror.annotator(answer.author, self.accounts.email(answer.author)).number
-        label = None if answer.skipped else self.question.label_in(answer.result)
+        value = None if answer.skipped else self.question.value_in(answer.result)
+        kind = "empty" if value is None else "number" if self.question.numeric else "choice"
         accepted = (self.question.answer(answer.result) or {}).get("origin") == "prediction"
         return VoteRow(
             project=task.project,
             task=task.number,
             question=self.question.name,
             annotator=annotator,
-            kind="skip" if answer.skipped else "empty" if label is None else "choice",
-            value=label,
+            kind="skip" if answer.skipped else kind,
+            value=value,
             time=answer.time,
             purpose=self._purpose(task, check, annotator),
             annotation=answer.id,
@@ -155,7 +159,7 @@ class Intake:
         if check is None:
             return "audit" if task.audited else "ordinary"
         # Skips cannot keep a newcomer away from a copy, and to them a repeat is an ordinary task.
-        if any(vote.annotator == annotator and vote.kind == "choice" for vote in self.mirror.votes[task.number]):
+        if any(vote.annotator == annotator and vote.value is not None for vote in self.mirror.votes[task.number]):
             return "repeat"
         return "control" if check.purpose == "control" else "ordinary"
 

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from label_studio_quorum.core.learn import Model, learn
-from label_studio_quorum.core.schedule import learning_is_due
+from label_studio_quorum.core.methods import Model, learn, learning_is_due
 from label_studio_quorum.core.snapshot import Snapshot
+from label_studio_quorum.core.state import State
 from label_studio_quorum.settings import Settings
 
 
@@ -31,11 +31,14 @@ class Learner:
         width = snapshot.features.values.shape[1] if snapshot.features else 0
         if self._model is None or (self._model.basis.width, self._model.basis.labels) != (width, snapshot.labels):
             self._running, self._model = None, learn(snapshot, self._settings, self._model)
-        elif self._running is None and learning_is_due(self._model, snapshot, self._settings):
+        return self._model
+
+    def start_if_due(self, snapshot: Snapshot, state: State) -> None:
+        """`snapshot` and `state` are as the last decision left them."""
+        if self._model and self._running is None and learning_is_due(self._model, snapshot, self._settings, state):
             self._running = Future()
             # A daemon thread and not a pool, so that stopping the server does not wait for it.
             threading.Thread(target=self._work, args=(snapshot, self._running), name="learn", daemon=True).start()
-        return self._model
 
     def _work(self, snapshot: Snapshot, future: Future[Model]) -> None:
         try:

@@ -7,11 +7,13 @@ The label stream starts from a prediction only with `show_predictions`. The Data
 import logging
 import threading
 from collections.abc import Callable, Collection
+from statistics import median
 
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.project import Project, last_requests
 from label_studio_quorum.label_studio.versions import Role, in_use_at, role_of, start_of
+from label_studio_quorum.store.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
@@ -19,23 +21,24 @@ log = logging.getLogger(__name__)
 LOCK_SECONDS = 24 * 3600
 # The next task is served within this time of a submit.
 SERVING_SECONDS = 10
-# A version stays this long after it is replaced, for whoever has just opened a task in the Data Manager.
+# A version stays this long after it is replaced, or three times as long as an answer takes, for whoever has just
+# opened a task in the Data Manager.
 GRACE_SECONDS = 30
-# While forms are seen to start from predictions, older versions than these many are taken to be off all screens.
+# While people work, the newest versions stay too: a few, or many once forms are seen to start from predictions.
+FEWEST_KEPT = 3
 MOST_KEPT = 30
 _KEPT_ROLES: tuple[Role, ...] = ("order", "prefill", "model")
 
 
 def unneeded(
-    versions: Collection[str], now: float, grace: float, servings: Collection[float], forms_in_use: bool
+    versions: Collection[str], now: float, grace: float, servings: Collection[float], newest: int
 ) -> list[str]:
     """The versions that can go, oldest first. `servings` are moments at which someone was given a task."""
     ours = sorted(filter(role_of, versions), key=start_of)
     kept = set().union(*(in_use_at(ours, role, [(now - grace, float("inf"))]) for role in _KEPT_ROLES))
     spans = [(at - SERVING_SECONDS, at + SERVING_SECONDS) for at in servings if now - at < LOCK_SECONDS]
     kept |= in_use_at(ours, "prefill", spans)
-    if forms_in_use:
-        kept.update(version for version in ours[-MOST_KEPT:] if role_of(version) != "final")
+    kept.update([version for version in ours if role_of(version) != "final"][::-1][:newest])
     return [version for version in ours if version not in kept]
 
 
@@ -50,18 +53,19 @@ class Pruner:
         """All that have predictions."""
         self.busy = False
 
-    def prune(self, in_force: str | None, decision: Decision, prediction_used_at: float) -> None:
+    def prune(self, in_force: str | None, decision: Decision, mirror: Mirror) -> None:
         if self.busy:
             return
         finished = not len(decision.plan.queue)
-        grace = 0.0 if finished else min(GRACE_SECONDS, self._idle_seconds)
-        in_use = not finished and decision.now - prediction_used_at < self._idle_seconds
-        servings = decision.snapshot.last_active.tolist()
-        going = [one for one in unneeded(self.versions, decision.now, grace, servings, in_use) if one != in_force]
+        grace = 0.0 if finished else max(min(GRACE_SECONDS, self._idle_seconds), 3 * median(mirror.lead_times or [0]))
+        servings, newest = decision.snapshot.last_active.tolist(), 0
+        if not finished and decision.now - max(servings, default=0) < self._idle_seconds:
+            newest = MOST_KEPT if decision.now - mirror.prediction_used_at < self._idle_seconds else FEWEST_KEPT
+        going = [one for one in unneeded(self.versions, decision.now, grace, servings, newest) if one != in_force]
         if any(role_of(version) == "prefill" for version in going):
             # Whoever has only started the stream has no answer yet to tell the time by.
-            servings += last_requests(self._project.client)
-            needed = set(going) - set(unneeded(self.versions, decision.now, grace, servings, in_use))
+            servings += last_requests(self._project.client).values()
+            needed = set(going) - set(unneeded(self.versions, decision.now, grace, servings, newest))
             going = [version for version in going if version not in needed]
             self.versions -= needed
         if going:

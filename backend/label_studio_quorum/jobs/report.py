@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from label_studio_quorum.core.audit import audit_report
+from label_studio_quorum.core.methods import audit_report, trust_report
 from label_studio_quorum.core.snapshot import Purpose, Source
-from label_studio_quorum.core.trust import trust_report
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.features import FeatureJob
 from label_studio_quorum.store.mirror import Mirror

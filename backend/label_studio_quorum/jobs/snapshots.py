@@ -54,11 +54,21 @@ class Snapshots:
                 check.number for check in mirror.checks.values() if check.over and check.number is not None
             ),
             started=mirror.project.started,
+            numeric=self._question.numeric,
             seed=zlib.crc32(mirror.project.created_at.encode()),
         )
 
-    def record(self, plan: Plan) -> None:
-        """Keep a plan in the task rows, and mark the tasks that it changes."""
+    def with_earlier_labels(self, plan: Plan) -> Plan:
+        """A task that was finished under an earlier connection keeps the final label that it was given then."""
+        source, label = plan.source.copy(), plan.label.copy()
+        for task in self._labelled_earlier:
+            if task.finals and not task.reopened and source[task.number] != Source.GUESS:
+                source[task.number] = Source.__members__.get(task.finals[0]["source"].upper(), Source.UNRESOLVED)
+                label[task.number] = self._label_numbers.get(task.finals[0]["label"], NO_LABEL)
+        return replace(plan, source=source, label=label)
+
+    def record(self, plan: Plan) -> Tasks:
+        """Keep a plan in the task rows, and mark the tasks that it changes. Returns the tasks as it leaves them."""
         last = self._last_plan
         changed = np.ones(len(plan.source), dtype=bool)
         if last is not None:
@@ -71,13 +81,16 @@ class Snapshots:
             decided = (source.name.lower(), label, bool(plan.audited[number]))
             if decided != (task.source, task.label, task.audited):
                 task.source, task.label, task.audited = decided
-                task.reopened |= task.finished_before and source == Source.GUESS and not self._settings.dry_run
+            if task.finished_before and source == Source.GUESS and not self._settings.dry_run:
+                task.reopened = True
             self._mirror.unchecked.add(number)
         self._tasks = replace(self._tasks, source=plan.source, label=plan.label)
         self._last_plan = plan
+        return self._tasks
 
     def _read_tasks(self) -> Tasks:
         rows = self._mirror.tasks
+        self._labelled_earlier = [row for row in rows if row.finished_before and row.finals]
         return Tasks(
             deleted=np.array([row.deleted for row in rows], dtype=bool),
             finished_before=np.array([row.finished_before for row in rows], dtype=bool),
@@ -85,6 +98,9 @@ class Snapshots:
             source=np.array([Source[row.source.upper()] for row in rows], dtype=np.int64),
             label=np.array([self._label_numbers.get(row.label or "", NO_LABEL) for row in rows], dtype=np.int64),
         )
+
+    def _label_of(self, value: str | float | None) -> int:
+        return self._label_numbers.get(self._question.label_for(value) or "", NO_LABEL)
 
     def _read_votes(self) -> tuple[Votes, FloatArray, IntArray]:
         annotators = self._mirror.annotators
@@ -94,7 +110,7 @@ class Snapshots:
         for vote in sorted(self._mirror.all_votes(), key=_when):
             last_active[vote.annotator] = vote.time
             pair, is_check = (vote.task, vote.annotator), vote.purpose in ("repeat", "control")
-            if vote.question == self._question.name and vote.value in self._label_numbers:
+            if vote.question == self._question.name and self._label_of(vote.value) != NO_LABEL:
                 # Label Studio lets a person answer a task twice, and their later answer stands.
                 usable[(vote.check, vote.annotation) if is_check else pair] = vote
             elif not is_check:
@@ -105,7 +121,7 @@ class Snapshots:
         votes = Votes(
             task=np.array([row.task for row in rows], dtype=np.int64),
             annotator=np.array([row.annotator for row in rows], dtype=np.int64),
-            label=np.array([self._label_numbers[row.value] for row in rows], dtype=np.int64),
+            label=np.array([self._label_of(row.value) for row in rows], dtype=np.int64),
             time=np.array([row.time for row in rows], dtype=np.float64),
             purpose=np.array([Purpose[row.purpose.upper()] for row in rows], dtype=np.int64),
             expert=np.array(

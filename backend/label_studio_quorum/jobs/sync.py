@@ -6,13 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from label_studio_quorum.core.schedule import QUEUE_HEAD
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.checks import Checks
 from label_studio_quorum.jobs.closing import BULK_FROM, Closer
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.deciding import Decider, settings_for
 from label_studio_quorum.jobs.decision import Decision
-from label_studio_quorum.jobs.handover import take_over
+from label_studio_quorum.jobs.handover import restore, take_over
 from label_studio_quorum.jobs.ordering import Order, role_for
 from label_studio_quorum.jobs.pruning import Pruner
 from label_studio_quorum.jobs.reading import Reader
@@ -105,7 +106,7 @@ class Sync:
             raise NotServed("Label Studio no longer has this project") from None
         self._polled_at = time.monotonic()
         # The oldest keeps the project, so that two installations never fight over it.
-        backends = sorted((backend for backend in models.backends if backend.installation), key=lambda one: one.id)
+        backends = [backend for backend in models.backends if backend.installation]
         if backends and backends[0].installation != self._context.store.installation:
             raise NotServed(
                 f"Another Quorum serves this project, as the model {backends[0].title!r}; this one stands back"
@@ -113,6 +114,8 @@ class Sync:
         if not backends:
             self._read_details()
             raise BackendRemoved
+        twice = f"Quorum is listed twice under Settings > Model; the settings are those of {backends[0].url}"
+        self._faults["backends"] = twice if len(backends) > 1 else None
         return backends[0], models
 
     def _read_details(self) -> Details:
@@ -154,7 +157,12 @@ class Sync:
 
     def _adopt(self, backend: Backend, label_config: str) -> Decider:
         """Follow the label config and the settings. Settings that are not valid leave the old ones in force."""
-        row, question = self.mirror.project, parse_question(label_config)
+        row = self.mirror.project
+        try:
+            question = parse_question(label_config)
+        except QuorumError as error:
+            self._step_back()
+            raise QuorumError(f"The project runs on its own settings for now, because {error}") from None
         try:
             settings, self._faults["settings"] = settings_for(question, backend.extra_params), None
         except QuorumError as error:
@@ -164,7 +172,8 @@ class Sync:
                 Settings(**row.settings),
                 f"The earlier settings stay in force: {error}",
             )
-        if row.label_config and parse_question(row.label_config).name != question.name:
+        known = parse_question(row.label_config or label_config)
+        if (known.name, known.type) != (question.name, question.type):
             row.read_at = None
         row.label_config, row.settings = label_config, settings.model_dump(mode="json", exclude_defaults=True)
         if self._decider is None or (self._decider.question, self._decider.settings) != (question, settings):
@@ -173,6 +182,16 @@ class Sync:
             self._decider = Decider(self._context, self.mirror, question, settings, self._wake)
             self._order.start_afresh()
         return self._decider
+
+    def _step_back(self) -> None:
+        """Left as Quorum set it, with nobody deciding, the project would close every task after one answer."""
+        if self.mirror.project.stage == "running":
+            restore(self._context, self._reader)
+            self.mirror.project.stage = "watching"
+            self.mirror.save()
+        if self._decider:
+            self._decider.stop()
+        self._decider = self.decision = None
 
     def _decide(self, decider: Decider) -> Decision:
         live = not decider.settings.dry_run
@@ -190,7 +209,13 @@ class Sync:
 
     def _act(self, decision: Decision, details: Details) -> bool:
         """Tells whether anything was written, in which case the next run reads it back."""
+        self._faults["dry run"] = None
         if decision.settings.dry_run:
+            if self.mirror.project.stage == "running":
+                self._faults["dry run"] = (
+                    "dry_run was turned on after Quorum took the queue over, so tasks close after one answer until it "
+                    "is turned off; `quorum detach` restores the team's own settings"
+                )
             self._details = details
             return False
         if self._set_queue_settings(decision, details):
@@ -202,7 +227,7 @@ class Sync:
             self._pruner.versions.add(version)
             details = replace(details, settings={**details.settings, "model_version": version})
         wrote |= self._checks.write(decision)
-        self._pruner.prune(details.settings["model_version"], decision, self.mirror.prediction_used_at)
+        self._pruner.prune(details.settings["model_version"], decision, self.mirror)
         self._faults["checks"] = (
             (self._checks.storage_fault or self._checks.refusal) if decision.settings.check_rate else None
         )
@@ -212,8 +237,12 @@ class Sync:
 
     def _set_queue_settings(self, decision: Decision, details: Details) -> bool:
         wanted = {**QUEUE_SETTINGS, "show_collab_predictions": decision.settings.show_predictions}
-        # This parks every task in one request, and any that are imported later.
-        if decision.parked >= BULK_FROM and not len(decision.plan.queue):
+        # A maximum of 0 parks every task in one request, and any that are imported later. The queue is then opened
+        # task by task. The papers' methods park and release in rounds, and stay there in between.
+        parks = decision.parked >= BULK_FROM
+        if decision.settings.method != "quorum":
+            parks = decision.parked > 0 or details.settings["maximum_annotations"] == 0
+        if parks and len(decision.plan.queue) <= max(decision.parked, QUEUE_HEAD):
             wanted["maximum_annotations"] = 0
         # Any other version would order the queue, or fill in the form, until Quorum's own is written.
         if details.settings["model_version"] and role_of(details.settings["model_version"]) != role_for(

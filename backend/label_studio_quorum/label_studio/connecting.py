@@ -13,12 +13,13 @@ from label_studio_quorum.settings import parse_extra_params, settings_from
 
 
 def connect_backend(project: Project, url: str, values: dict[str, Any], basic_auth: tuple[str, str] | None) -> str:
-    """Add the backend at `url`, or edit it if it is there. `values` are laid over the settings that it has.
+    """Add the backend at `url`, or edit the project's Quorum to be there. `values` are laid over its settings.
 
     Returns the name of the installation that answered.
     """
     try:
-        listed = next((backend for backend in project.models().backends if backend.url.rstrip("/") == url), None)
+        backends = project.models().backends
+        listed = next((one for one in backends if one.installation or one.url.rstrip("/") == url), None)
         kept = parse_extra_params(listed.extra_params).model_dump(mode="json", exclude_unset=True) if listed else {}
         settings = settings_from({**kept, **values}).model_dump(mode="json", exclude_unset=True)
         # As text, because the form shows a stored object as "[object Object]".

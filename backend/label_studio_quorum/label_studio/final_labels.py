@@ -28,8 +28,8 @@ def result_of(verdict: Verdict, question: Question) -> list[dict[str, Any]]:
 def source_marked(annotation: Annotation, question: Question) -> str | None:
     """The source that Quorum wrote into this annotation, if the answer is still the one that it wrote."""
     match question.answer(annotation.result):
-        case {"value": {"choices": [answer]}, "meta": {"quorum": {"label": label, "source": str(source)}}}:
-            return source if answer == label else None
+        case {"meta": {"quorum": {"label": label, "source": str(source)}}}:
+            return source if question.label_in(annotation.result) == label else None
     return None
 
 

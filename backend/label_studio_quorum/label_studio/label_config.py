@@ -1,8 +1,12 @@
 """The question that a label config asks, and its answers as Label Studio stores them."""
 
+import json
+import math
 import re
+from bisect import bisect
 from collections import Counter
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -15,7 +19,7 @@ MAX_LABELS = 1000
 
 _KINDS = {"audio": "audio", "audioplus": "audio"}
 _VARIABLE = re.compile(r"\$([\w.-]+)")
-_SERVED = "Quorum serves one single-choice Choices tag a project"
+_SERVED = "Quorum serves one single-choice Choices, Rating or Number tag a project"
 
 
 @dataclass(frozen=True)
@@ -29,25 +33,50 @@ class Question:
     """The kind of data, where an extractor may know it."""
     template: str
     """Where the data is, such as `$audio`."""
+    type: str = "choices"
+    """Or `rating` or `number`, whose labels are the points of a scale, ascending."""
 
     def media(self, data: dict[str, Any]) -> str:
         """The address of a task's file, or an empty string if its data has none."""
         return _VARIABLE.sub(lambda match: _look_up(data, match[1]), self.template).strip()
 
+    @property
+    def numeric(self) -> bool:
+        return self.type != "choices"
+
     def answer(self, result: object) -> dict[str, Any] | None:
-        """The item of an annotation's or a prediction's result that picks exactly one choice."""
-        for item in result if isinstance(result, list) else ():
-            match item:
-                case {"from_name": self.name, "value": {"choices": [str() | int()]}}:
-                    return dict(item)
-        return None
+        """The item of an annotation's or a prediction's result that gives this question exactly one answer."""
+        items = (item for item in result if isinstance(item, dict)) if isinstance(result, list) else ()
+        return next((item for item in items if self._value_of(item) is not None), None)
+
+    def value_in(self, result: object) -> str | float | None:
+        """The choice or the number, as it was given."""
+        return self._value_of(self.answer(result) or {})
 
     def label_in(self, result: object) -> str | None:
-        item = self.answer(result)
-        return str(item["value"]["choices"][0]) if item else None
+        return self.label_for(self.value_in(result))
+
+    def label_for(self, value: str | float | None) -> str | None:
+        """A number between two points of the scale counts as the nearer, and one outside it as no answer."""
+        if not self.numeric or value is None:
+            return value if isinstance(value, str) else None
+        first, last = float(self.labels[0]), float(self.labels[-1])
+        if isinstance(value, str) or not first <= value <= last:
+            return None
+        above = bisect(self.labels, value, key=float)
+        return min(self.labels[above - 1 : above + 1], key=lambda label: abs(float(label) - value))
 
     def item(self, label: str) -> dict[str, Any]:
-        return {"from_name": self.name, "to_name": self.about, "type": "choices", "value": {"choices": [label]}}
+        value = json.loads(label) if self.numeric else [label]
+        return {"from_name": self.name, "to_name": self.about, "type": self.type, "value": {self.type: value}}
+
+    def _value_of(self, item: dict[str, Any]) -> str | float | None:
+        match item:
+            case {"from_name": self.name, "value": {"choices": [str() | int() as choice]}} if not self.numeric:
+                return str(choice)
+            case {"from_name": self.name, "value": {self.type: int() | float() as number}} if self.numeric:
+                return number if math.isfinite(number) else None
+        return None
 
 
 @lru_cache(maxsize=64)
@@ -58,21 +87,20 @@ def parse_question(label_config: str) -> Question:
     except (ElementTree.ParseError, ValueError) as error:
         raise QuorumError(f"the label config is not valid XML ({error})") from None
     controls = [tag for tag in root.iter() if _attribute(tag, "toName")]
-    choices = [tag for tag in controls if tag.tag.lower() == "choices"]
-    if not choices:
+    control = next((tag for tag in controls if tag.tag.lower() in _LABELS_OF), None)
+    if control is None:
         found = f"has only {', '.join(sorted({tag.tag for tag in controls}))}" if controls else "asks no question yet"
         raise QuorumError(f"the label config {found}; {_SERVED}, so add one under Labeling Interface")
-    control = choices[0]
     for other in controls:
         if other is not control:
-            raise QuorumError(f"the label config also has {other.tag} {other.get('name')!r}; {_SERVED}, alone")
+            raise QuorumError(f"the label config also has {_named(other)}; {_SERVED}, alone")
     _refuse_unless_plain(control, root)
-    about = _attribute(control, "toName")
+    about, type = _attribute(control, "toName"), control.tag.lower()
     shown = next((tag for tag in root.iter() if tag.get("name") == about), None)
     if shown is None:
-        raise QuorumError(f"Choices {control.get('name')!r} is about {about!r}, but no tag has that name")
-    kind = _KINDS.get(shown.tag.lower())
-    return Question(_attribute(control, "name"), about, _labels(control), kind, _attribute(shown, "value"))
+        raise QuorumError(f"{_named(control)} is about {about!r}, but no tag has that name")
+    kind, labels = _KINDS.get(shown.tag.lower()), _LABELS_OF[type](control)
+    return Question(_attribute(control, "name"), about, labels, kind, _attribute(shown, "value"), type)
 
 
 def _refuse_unless_plain(control: Element, root: Element) -> None:
@@ -88,10 +116,10 @@ def _refuse_unless_plain(control: Element, root: Element) -> None:
     }
     for fault, found in faults.items():
         if found:
-            raise QuorumError(f"Choices {control.get('name')!r} {fault}; {_SERVED}, with one fixed list of choices")
+            raise QuorumError(f"{_named(control)} {fault}; {_SERVED}, with one fixed list of answers")
 
 
-def _labels(control: Element) -> tuple[str, ...]:
+def _choices(control: Element) -> tuple[str, ...]:
     labels = tuple(
         _attribute(choice, "alias") or _attribute(choice, "value") or (choice.text or "").strip()
         for choice in control.iter()
@@ -108,6 +136,35 @@ def _labels(control: Element) -> tuple[str, ...]:
     if count > 1:
         raise QuorumError(f"Choices {name!r} has {commonest!r} twice; give each choice its own value or alias")
     return labels
+
+
+def _stars(control: Element) -> tuple[str, ...]:
+    return _points(control, "1", _attribute(control, "maxRating") or "5", "1")
+
+
+def _numbers(control: Element) -> tuple[str, ...]:
+    low, high, step = (_attribute(control, name) for name in ("min", "max", "step"))
+    if not (low and high):
+        raise QuorumError(f"{_named(control)} needs a min and a max, so that Quorum knows its scale; add them")
+    return _points(control, low, high, step or "1")
+
+
+def _points(control: Element, *ends_and_step: str) -> tuple[str, ...]:
+    try:
+        low, high, step = map(Decimal, ends_and_step)
+        count = int((high - low) // step) + 1
+    except (ArithmeticError, ValueError):
+        count = 0
+    if not (2 <= count <= MAX_LABELS + 1 and step > 0 and abs(low.adjusted()) < 20 and abs(step.adjusted()) < 20):
+        raise QuorumError(f"{_named(control)} must span from 1 to {MAX_LABELS:,} steps; change its range or its step")
+    return tuple(f"{(low + number * step).normalize():f}" for number in range(count))
+
+
+_LABELS_OF = {"choices": _choices, "rating": _stars, "number": _numbers}
+
+
+def _named(tag: Element) -> str:
+    return f"{tag.tag} {tag.get('name')!r}"
 
 
 def _attribute(tag: Element, name: str) -> str:

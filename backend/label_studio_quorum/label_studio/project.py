@@ -7,7 +7,7 @@ from typing import Any
 
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
 from label_studio_quorum.label_studio.copies import mark_in
-from label_studio_quorum.label_studio.tasks import RemoteTask, TaskReader
+from label_studio_quorum.label_studio.tasks import Annotation, RemoteTask, TaskReader
 from label_studio_quorum.label_studio.versions import installation_of, role_of
 
 SECRET_HEADER = "X-Quorum-Secret"
@@ -43,8 +43,9 @@ class Models:
     versions: dict[str, int]
     """How many predictions each has."""
 
-    def backend_of(self, installation: str) -> Backend | None:
-        return next((backend for backend in self.backends if backend.installation == installation), None)
+    def backends_of(self, installation: str) -> list[Backend]:
+        """Oldest first. There are several if one server was added under several addresses."""
+        return [backend for backend in self.backends if backend.installation == installation]
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Project:
         reply = self.client.get(f"{self._path}model-versions/", extended="true", include_live_models="true")
         backends = tuple(
             Backend(row["id"], row["url"], row["title"], row["extra_params"], installation_of(row["model_version"]))
-            for row in reply["live"] or ()
+            for row in sorted(reply["live"] or (), key=lambda row: row["id"])
         )
         return Models(backends, {row["model_version"]: row["count"] for row in reply["static"]})
 
@@ -105,16 +106,18 @@ class Project:
         """Add a task together with its annotations and predictions, in one transaction."""
         self.client.post(f"{self._path}import", [task])
 
+    def empty_copy(self, copy: RemoteTask, annotations: Iterable[Annotation]) -> None:
+        """Park a check's copy, and delete these of its annotations."""
+        self.set_overlap(_id_of_copy(copy), 0, is_labeled=True)
+        for annotation in annotations:
+            self.client.delete(f"/api/annotations/{annotation.id}/")
+
     def delete_copy(self, copy: RemoteTask) -> None:
-        if mark_in(copy.meta) is None:
-            raise ValueError(f"task {copy.stamp.id} is not a copy that Quorum made")
         # Deleting a task leaves its answers in the project's label counts. The bulk action does not, but it unlinks
         # the task before deleting it, and a failure in between leaves its skips where no request can reach them.
         if answers := [annotation for annotation in copy.annotations if not annotation.skipped]:
-            self.set_overlap(copy.stamp.id, 0, is_labeled=True)
-            for answer in answers:
-                self.client.delete(f"/api/annotations/{answer.id}/")
-        self.client.delete(f"/api/tasks/{copy.stamp.id}/")
+            self.empty_copy(copy, answers)
+        self.client.delete(f"/api/tasks/{_id_of_copy(copy)}/")
 
     def import_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
         created = self.client.post(f"{self._path}import/predictions", predictions)["created"]
@@ -143,7 +146,7 @@ class Project:
             # The secret names the project, and Quorum reads the rest itself. This spares each submit the serialising.
             "send_payload": False,
         }
-        first, *extra = self._webhooks(backend, secret) or [{"headers": {}}]
+        first, *extra = self._webhooks([backend], secret) or [{"headers": {}}]
         wanted["headers"] = {**first["headers"], SECRET_HEADER: secret}
         try:
             if "id" not in first:
@@ -161,18 +164,18 @@ class Project:
             self.client.delete(f"/api/webhooks/{webhook['id']}/")
         return None
 
-    def remove_backend(self, backend: Backend | None, secret: str) -> None:
+    def remove_backends(self, backends: Sequence[Backend], secret: str) -> None:
         """Label Studio keeps a webhook when its backend is removed, so that goes too."""
-        for webhook in self._webhooks(backend, secret):
+        for webhook in self._webhooks(backends, secret):
             self.client.delete(f"/api/webhooks/{webhook['id']}/")
-        if backend:
+        for backend in backends:
             self.client.delete(f"/api/ml/{backend.id}")
 
-    def _webhooks(self, backend: Backend | None, secret: str) -> list[dict[str, Any]]:
+    def _webhooks(self, backends: Sequence[Backend], secret: str) -> list[dict[str, Any]]:
         return [
             webhook
             for webhook in self.client.get("/api/webhooks/", project=self.id)
-            if webhook["headers"].get(SECRET_HEADER) == secret or (backend and webhook["url"] == _webhook_url(backend))
+            if webhook["headers"].get(SECRET_HEADER) == secret or webhook["url"] in map(_webhook_url, backends)
         ]
 
 
@@ -186,9 +189,15 @@ def project_ids(client: LabelStudio) -> list[int]:
     return ids
 
 
-def last_requests(client: LabelStudio) -> list[float]:
+def last_requests(client: LabelStudio) -> dict[int, float]:
     """When each member last did more than look, in any project. Asking for the next task counts."""
-    return [datetime.fromisoformat(user["last_activity"]).timestamp() for user in client.get("/api/users/")]
+    return {user["id"]: datetime.fromisoformat(user["last_activity"]).timestamp() for user in client.get("/api/users/")}
+
+
+def _id_of_copy(copy: RemoteTask) -> int:
+    if mark_in(copy.meta) is None:
+        raise ValueError(f"task {copy.stamp.id} is not a copy that Quorum made")
+    return copy.stamp.id
 
 
 def _webhook_url(backend: Backend) -> str:

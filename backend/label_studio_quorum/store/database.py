@@ -80,7 +80,7 @@ class Store:
                 row = ProjectRow(id=id, created_at=created_at, secret=secrets.token_urlsafe(32), started=now)
                 session.add(row)
             elif row.stage == "detached":
-                row.stage, row.started, row.read_at, row.report = "watching", now, None, {}
+                row.stage, row.started, row.report = "watching", now, {}
             session.commit()
             return row
 

@@ -1,6 +1,6 @@
 """One project's rows, held in memory so that a sync costs no queries. `save` writes those that changed."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from sqlalchemy import select
@@ -35,6 +35,8 @@ class Mirror:
         """Rises whenever the set of tasks, or a task's data or past, changes."""
         self.prediction_used_at = float("-inf")
         """When someone last answered on a form that started from a prediction."""
+        self.lead_times: deque[float] = deque(maxlen=50)
+        """How long the latest answers took."""
         self.unchecked = {task.number for task in self.task_with_id.values()}
         """Tasks whose state in Label Studio may differ from the plan."""
         self.answered: set[int] = set()
@@ -66,6 +68,7 @@ class Mirror:
     def add_vote(self, vote: VoteRow) -> None:
         self.votes[vote.task].append(vote)
         self._session.add(vote)
+        self.lead_times.append(vote.lead_time or 0.0)
         self._vote_changed(vote)
 
     def drop_vote(self, vote: VoteRow) -> None:

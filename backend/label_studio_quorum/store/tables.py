@@ -34,6 +34,15 @@ class Account(Base):
     token: Mapped[str | None] = mapped_column(default=None)
 
 
+class SuppliedAccount(Base):
+    """An account that the operator has given for final labels. Its labels stay Quorum's when it no longer is."""
+
+    __tablename__ = "supplied_accounts"
+
+    url: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True)
+
+
 class ProjectRow(Base):
     __tablename__ = "projects"
     __table_args__ = (UniqueConstraint("id", "created_at", name="one_row_a_project"),)
@@ -140,6 +149,8 @@ class CheckRow(InProject):
     purpose: Mapped[str]
     time: Mapped[float]
     over: Mapped[bool] = mapped_column(default=False)
+    held_since: Mapped[float | None] = mapped_column(default=None)
+    """When it was withdrawn unanswered, if it may by then have been on its annotator's screen."""
 
     # The copy, while it exists.
     id: Mapped[int | None] = mapped_column(BigInteger, default=None)

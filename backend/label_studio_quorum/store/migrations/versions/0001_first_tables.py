@@ -43,6 +43,12 @@ def upgrade() -> None:
         sa.UniqueConstraint("id", "created_at", name="one_row_a_project"),
     )
     op.create_table(
+        "supplied_accounts",
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("url", "id"),
+    )
+    op.create_table(
         "annotators",
         sa.Column("project", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -64,6 +70,7 @@ def upgrade() -> None:
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("time", sa.Double(), nullable=False),
         sa.Column("over", sa.Boolean(), nullable=False),
+        sa.Column("held_since", sa.Double(), nullable=True),
         sa.Column("id", sa.BigInteger(), nullable=True),
         sa.Column("created_at", sa.Text(), nullable=False),
         sa.Column("updated_at", sa.Text(), nullable=False),
