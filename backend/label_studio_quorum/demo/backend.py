@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from label_studio_quorum.demo.processes import LOOPBACK, Child, free_port
 from label_studio_quorum.demo.studio import Studio
-from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.errors import UNEXPECTED_FAULT, QuorumError
 
 # The rest of an operator's QUORUM_* variables belong to their real installation.
 _INHERITED = ("QUORUM_CACHE_DIR",)
@@ -66,4 +66,6 @@ class Backend:
         """Whether Quorum has acted on all that happened before `since`, in epoch seconds, and has no work under way."""
         self.server.require_running()
         status = self.status(project)
+        if UNEXPECTED_FAULT in status["faults"]:
+            raise QuorumError(f"a sync failed. Quorum's log ends:\n{self.log.read_text(errors='replace')[-3000:]}")
         return bool(status["caught_up"] and status["synced_at"] >= since)

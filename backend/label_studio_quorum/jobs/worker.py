@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.errors import UNEXPECTED_FAULT, QuorumError
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.handover import hand_back
 from label_studio_quorum.jobs.sync import BackendRemoved, NotServed, Sync
@@ -58,9 +58,7 @@ class Worker(threading.Thread):
             # What is in memory may be half changed, so start again from the store.
             log.exception("Project %d: the sync failed", self.project.id)
             self._drop_sync()
-            self._shared.store.report_fault(
-                self.project.key, "The sync failed unexpectedly; the server's log has the cause"
-            )
+            self._shared.store.report_fault(self.project.key, UNEXPECTED_FAULT)
             time.sleep(self._back_off())
             return 0.0
 
