@@ -59,7 +59,7 @@ def test_five_annotators_at_once(quorum, audio_project, simulated_team, tmp_path
     easy = [len(answers) for answers in votes.values() if len({answer.label for answer in answers}) == 1]
     assert mean(disputed) > mean(easy) + 0.5
     assert status["votes"] == len(team.answers) < 5 * 90
-    assert status["votes_by_purpose"]["repeat"] + status["votes_by_purpose"]["control"] > 0
+    assert status["votes_by_purpose"]["repeat"] + status["votes_by_purpose"]["control"] >= 4
     truth = truth_of(project)
     assert mean(finals[id] == [truth[id]] for id in tasks) > 0.8
 

@@ -78,6 +78,10 @@ class Checks:
     def write(self, decision: Decision) -> bool:
         """Tells whether there was anything to write."""
         copies = list(self._mirror.copy_with_id.values())
+        # An import counts skips as answers, so a copy arrives closed.
+        unopened = [id for id, check in self._mirror.copy_with_id.items() if check.is_labeled and not check.over]
+        for id in unopened:
+            self._project.set_overlap(id, 1, is_labeled=False)
         idle = [check for check in copies if self._is_idle(check, decision)]
         withdrawn = [check for check in copies if (check.over or check in idle) and not check.is_labeled]
         for check in withdrawn:
@@ -90,7 +94,7 @@ class Checks:
             self.look_at_storages()
             for check in unmade:
                 self._make(check, decision)
-        return bool(going or withdrawn or (unmade and self._order.version))
+        return bool(unopened or going or withdrawn or (unmade and self._order.version))
 
     def _is_idle(self, check: CheckRow, decision: Decision) -> bool:
         """Pressing "previous" onto a deleted task throws an annotator out of the stream, so the copy waits for them."""
