@@ -54,20 +54,20 @@ def test_a_rating_project(quorum, audio_project, simulated_team, tmp_path):
 
 
 def test_numbers_close_within_the_tolerance(quorum, audio_project, account):
-    project = audio_project(12)
+    project = audio_project(26)
     ask_for(project, "number")
     *close, split = sorted(own_tasks(project))
     quorum.connect(project.id, ["tolerance=3", "features=none", "check_rate=0"])
     first, second, third = (account(f"careful-{number}") for number in (1, 2, 3))
     for number, task in enumerate(close):
         for person, off in ((first, -0.5), (second, 0.5), (third, 0))[: 3 if number < 2 else 2]:
-            give(person, task, "number", number - 4.5 + off)
-    give(first, split, "number", -8)
-    give(second, split, "number", 8)
+            give(person, task, "number", number / 2 - 6 + off)
+    give(first, split, "number", -5)
+    give(second, split, "number", 6)
     quorum.wait_until_caught_up(project.id)
 
     assert open_ids(project) == {split}
     for number, task in enumerate(close):
         [final] = finals_of(project)[task]
         assert source_of(final) == "agreed"
-        assert final["result"][0]["value"]["number"] == pytest.approx(number - 4.5, abs=0.5)
+        assert final["result"][0]["value"]["number"] == pytest.approx(number / 2 - 6, abs=0.5)

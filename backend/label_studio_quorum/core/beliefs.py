@@ -53,9 +53,12 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
     weighty = (weight > 0) & (model.annotators.carries_weight(votes.annotator, trust) | votes.expert)
     scale, estimates = scale_of(snapshot, settings), None
     if scale:
-        weight *= trust / (model.annotators.skill.team @ LEVELS)
-        estimates = estimate(scale, softmax(logs), votes.task, votes.label, weight)
+        before, typical = softmax(logs), model.annotators.skill.team @ LEVELS
+        estimates = estimate(scale, before, votes.task, votes.label, weight * trust / typical)
+        # A team that agrees closely must not vouch for a stranger: if no voter was sure, the votes may say nothing.
+        all_unsure = np.exp(sum_by(votes.task, (weight * np.log1p(-trust))[:, None], tasks))
         distribution = estimates.distribution(scale)
+        distribution += all_unsure / 2 * (before - distribution)
         label = label_of(scale, estimates.number, votes.task[weighty], votes.label[weighty])
     else:
         logs += log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks)

@@ -10,8 +10,8 @@ from label_studio_quorum.core.scale import Scale
 
 NOISE_PRIOR = 4.0
 """A task's votes are assumed to scatter as all votes do. That assumption is worth this many of its own."""
-USUAL_NOISE = 0.15
-"""How far votes are assumed to scatter before any have, as a share of the span."""
+WORST_NOISE = 0.3
+"""How far votes are assumed to scatter until overlap shows less, as a share of the span: as far as random ones."""
 OUTLYING = 2.0
 """A vote pulls no harder than one that is this many usual errors away, so a stray one counts as in a median."""
 STEPS = 12
@@ -48,7 +48,7 @@ def estimate(scale: Scale, before: FloatArray, task: IntArray, label: IntArray, 
 
     centre, freedom = mean(weight), np.maximum(total(np.sign(weight)) - 1, 0)
     squares = total(weight * (value - centre[task]) ** 2)
-    usual = (squares.sum() + NOISE_PRIOR * (USUAL_NOISE * scale.span) ** 2) / (freedom.sum() + NOISE_PRIOR)
+    usual = (squares.sum() + 2 * (WORST_NOISE * scale.span) ** 2) / (freedom.sum() + 2)
     noise = (NOISE_PRIOR * usual + squares) / (NOISE_PRIOR + freedom)
     for _ in range(STEPS):
         centre = mean(weight / np.maximum(1, np.abs(value - centre[task]) / (OUTLYING * np.sqrt(usual))))

@@ -5,6 +5,7 @@ import math
 import re
 from bisect import bisect
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -60,8 +61,9 @@ class Question:
         """A number between two points of the scale counts as the nearer, and one outside it as no answer."""
         if not self.numeric or value is None:
             return value if isinstance(value, str) else None
-        first, last = float(self.labels[0]), float(self.labels[-1])
-        if isinstance(value, str) or not first <= value <= last:
+        first, second, last = (float(self.labels[at]) for at in (0, 1, -1))
+        # The last point falls short of the maximum where the step does not divide the range.
+        if isinstance(value, str) or not first <= value < last + (second - first):
             return None
         above = bisect(self.labels, value, key=float)
         return min(self.labels[above - 1 : above + 1], key=lambda label: abs(float(label) - value))
@@ -74,8 +76,10 @@ class Question:
         match item:
             case {"from_name": self.name, "value": {"choices": [str() | int() as choice]}} if not self.numeric:
                 return str(choice)
-            case {"from_name": self.name, "value": {self.type: int() | float() as number}} if self.numeric:
-                return number if math.isfinite(number) else None
+            case {"from_name": self.name, "value": {self.type: int() | float() | str() as typed}} if self.numeric:
+                # Imports hold numbers as text too.
+                with suppress(ValueError, OverflowError):
+                    return number if math.isfinite(number := float(typed)) else None
         return None
 
 
