@@ -3,6 +3,7 @@
 import uuid
 from datetime import datetime
 
+from label_studio_quorum.core.votes import budget_left
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.ordering import Order
 from label_studio_quorum.jobs.reading import Reader
@@ -83,7 +84,9 @@ class Checks:
         for id in unopened:
             self._project.set_overlap(id, 1, is_labeled=False)
         idle = [check for check in copies if self._is_idle(check, decision)]
-        withdrawn = [check for check in copies if (check.over or check in idle) and not check.is_labeled]
+        # A check that the plan no longer needs may still be answered, which is tidier than taking it off a screen.
+        unpaid = budget_left(decision.snapshot, decision.settings) == 0
+        withdrawn = [check for check in (copies if unpaid else idle) if not check.is_labeled]
         for check in withdrawn:
             self._withdraw(check, decision)
         going = next((check for check in idle if not self._may_be_on_screen(check, decision)), None)
@@ -115,14 +118,14 @@ class Checks:
             self._project.empty_copy(copy, copy.annotations)
 
     def _may_have_been_served(self, check: CheckRow, copy: RemoteTask, decision: Decision) -> bool:
-        """Locks cannot be read, but a copy is first in the queue for anyone who has asked for a task since."""
+        """Locks cannot be read, but a copy is first in the queue for anyone who has asked for a task since it opened."""
         if check.annotator is None:
             return False
         user = self._mirror.annotators[check.annotator].id
         if any(skip.author == user for skip in copy.annotations):
             return False
         asked_at = max(decision.snapshot.last_active[check.annotator], last_requests(self._project.client).get(user, 0))
-        return bool(asked_at > datetime.fromisoformat(check.created_at).timestamp())
+        return bool(asked_at > datetime.fromisoformat(check.updated_at).timestamp())
 
     def _may_be_on_screen(self, check: CheckRow, decision: Decision) -> bool:
         """SQLite gives a deleted task's id to the next import, so a late answer would land on another clip."""

@@ -168,10 +168,8 @@ class Sync:
         except QuorumError as error:
             if not row.label_config:
                 raise
-            settings, self._faults["settings"] = (
-                Settings(**row.settings),
-                f"The earlier settings stay in force: {error}",
-            )
+            settings = Settings(**row.settings)
+            self._faults["settings"] = f"The earlier settings stay in force: {error}"
         known = parse_question(row.label_config or label_config)
         if (known.name, known.type) != (question.name, question.type):
             row.read_at = None
@@ -245,9 +243,8 @@ class Sync:
         if parks and len(decision.plan.queue) <= max(decision.parked, QUEUE_HEAD):
             wanted["maximum_annotations"] = 0
         # Any other version would order the queue, or fill in the form, until Quorum's own is written.
-        if details.settings["model_version"] and role_of(details.settings["model_version"]) != role_for(
-            decision.settings
-        ):
+        in_force = details.settings["model_version"]
+        if in_force and role_of(in_force) != role_for(decision.settings):
             wanted["model_version"] = ""
         changes = {key: value for key, value in wanted.items() if details.settings.get(key, value) != value}
         if changes:
