@@ -79,11 +79,11 @@ class Checks:
     def write(self, decision: Decision) -> bool:
         """Tells whether there was anything to write."""
         copies = list(self._mirror.copy_with_id.values())
+        idle = [check for check in copies if self._is_idle(check, decision)]
         # An import counts skips as answers, so a copy arrives closed.
-        unopened = [id for id, check in self._mirror.copy_with_id.items() if check.is_labeled and not check.over]
+        unopened = [check.id for check in copies if check.id and check.is_labeled and not (check.over or check in idle)]
         for id in unopened:
             self._project.set_overlap(id, 1, is_labeled=False)
-        idle = [check for check in copies if self._is_idle(check, decision)]
         # A check that the plan no longer needs may still be answered, which is tidier than taking it off a screen.
         unpaid = budget_left(decision.snapshot, decision.settings) == 0
         withdrawn = [check for check in (copies if unpaid else idle) if not check.is_labeled]
@@ -118,7 +118,7 @@ class Checks:
             self._project.empty_copy(copy, copy.annotations)
 
     def _may_have_been_served(self, check: CheckRow, copy: RemoteTask, decision: Decision) -> bool:
-        """Locks cannot be read, but a copy is first in the queue for anyone who has asked for a task since it opened."""
+        """Locks cannot be read, but an open copy is first in the queue, so any request for a task since gets it."""
         if check.annotator is None:
             return False
         user = self._mirror.annotators[check.annotator].id
