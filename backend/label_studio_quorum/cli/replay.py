@@ -1,5 +1,6 @@
 """`quorum replay`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +21,11 @@ SEEDS, TEST_SHARE = 5, 0.25
 _COMPARING, _EXPORT = "Comparing methods", "For a Label Studio export"
 
 
+class Answers(StrEnum):
+    CHOICES = "choices"
+    NUMBERS = "numbers"
+
+
 def replay(
     data: Annotated[
         Path,
@@ -34,6 +40,10 @@ def replay(
             metavar="KIND=N,...",
             help="Ask a simulated team, such as careful=3,sloppy=1,random=1, in place of recorded votes.",
         ),
+    ] = None,
+    answers: Annotated[
+        Answers | None,
+        typer.Option(help="What the labels are. A rating from 1 to 5 needs numbers.", show_default="by their look"),
     ] = None,
     compare: Annotated[
         list[str] | None,
@@ -58,7 +68,7 @@ def replay(
         ),
     ] = None,
     question: Annotated[
-        str | None, typer.Option(help="The name of the Choices tag, if there are several.", rich_help_panel=_EXPORT)
+        str | None, typer.Option(help="The question's name, if there are several.", rich_help_panel=_EXPORT)
     ] = None,
     media: Annotated[
         Path | None,
@@ -76,7 +86,7 @@ def replay(
     else:
         settings = parse_assignments(assignments or ())
         entries = {settings.method: settings}
-    folder = _read(data, question, media)
+    folder = _read(data, question, media, answers)
     # Whatever would be refused is refused before any long work.
     for settings in entries.values():
         choose_voters(folder, crowd, settings, seed)
@@ -107,14 +117,20 @@ def features_for(folder: "DataFolder", settings: "Settings") -> "Features | None
     return features_from(extracted.rows) if extracted.rows.size else None
 
 
-def _read(data: Path, question: str | None, media: Path | None) -> "DataFolder":
+def _read(data: Path, question: str | None, media: Path | None, answers: Answers | None) -> "DataFolder":
     from label_studio_quorum.replay.export import read_export
     from label_studio_quorum.replay.folder import look_alike_labels, read_folder
+    from label_studio_quorum.replay.numbers import as_numbers, assume
 
     is_export = data.is_file() or data.suffix.lower() == ".json"
     if not is_export and (question or media):
         raise QuorumError("--question and --media are for a Label Studio export; leave them out for a data folder")
     folder = read_export(data, question, media) if is_export else read_folder(data)
+    numeric, note = (answers == Answers.NUMBERS, None) if answers else assume(folder)
+    if note:
+        typer.echo(note, err=True)
+    if numeric:
+        return as_numbers(folder)
     for group in look_alike_labels(folder):
         typer.echo(f"Warning: {' and '.join(map(ascii, group))} count as different labels.", err=True)
     return folder
@@ -144,5 +160,5 @@ def _compare(
         trials = compare(folder, with_features, crowd, seeds, share, progress)
     write_comparison(out, trials, seeds)
     Console().print(table(trials))
-    against = "truth.csv" if folder.truth else "the majority of all recorded votes"
+    against = "truth.csv" if folder.truth else f"the {'median' if folder.numeric else 'majority'} of all recorded votes"
     typer.echo(f"Scored against {against}. Wrote comparison.csv, curves.csv and curves.svg to {out}.")

@@ -13,7 +13,7 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_table import write_csv
 from label_studio_quorum.replay import curves
 from label_studio_quorum.replay.folder import DataFolder, Truth
-from label_studio_quorum.replay.report import recorded_majority
+from label_studio_quorum.replay.report import recorded_outcome
 from label_studio_quorum.replay.trial import Trial, held_out_tasks, run_trial
 from label_studio_quorum.replay.voters import choose_voters
 from label_studio_quorum.settings import Settings, parse_assignments
@@ -21,7 +21,17 @@ from label_studio_quorum.settings import Settings, parse_assignments
 Trials = Mapping[str, Sequence[Trial]]
 """For each entry, its run on each seed."""
 
-_MEASURES = {"votes": ",.0f", "votes_per_task": ".2f", "closed": ".0%", "accuracy": ".3f", "test_uar": ".3f"}
+_SCORE = ".3f"
+_SHOWN = {
+    "votes": ("Votes", ",.0f"),
+    "votes_per_task": ("A task", ".2f"),
+    "closed": ("Closed", ".0%"),
+    "accuracy": ("Accuracy", _SCORE),
+    "test_uar": ("Test UAR", _SCORE),
+    "mae": ("MAE", _SCORE),
+    "rmse": ("RMSE", _SCORE),
+    "test_mae": ("Test MAE", _SCORE),
+}
 
 
 def parse_entries(entries: Iterable[str], shared: Sequence[str]) -> dict[str, Settings]:
@@ -37,8 +47,8 @@ def parse_entries(entries: Iterable[str], shared: Sequence[str]) -> dict[str, Se
 
 
 def reference(folder: DataFolder) -> Truth:
-    """What runs are scored against: the truth, or else the majority of all recorded votes."""
-    truth = folder.truth or (recorded_majority(folder.votes, len(folder.tasks)) if folder.votes else None)
+    """What runs are scored against: the truth, or else the majority or median of all recorded votes."""
+    truth = folder.truth or (recorded_outcome(folder.votes, len(folder.tasks)) if folder.votes else None)
     if truth is None or np.all(truth.label == NO_LABEL):
         raise QuorumError(f"{folder.path} has no truth and no majority to score against; add a truth.csv")
     return truth
@@ -67,10 +77,17 @@ def compare(
 
 
 def write_comparison(out: Path, trials: Trials, seeds: range) -> None:
+    columns = _columns(trials)
+    numeric = "mae" in columns
+    measure, test_measure = ("mae", "test_mae") if numeric else ("accuracy", "test_uar")
     write_csv(
         out / "comparison.csv",
-        ("method", "seed", *_MEASURES),
-        ((name, seed, *_measures(run)) for name, runs in trials.items() for seed, run in zip(seeds, runs, strict=True)),
+        ("method", "seed", *columns),
+        (
+            (name, seed, *_measures(run).values())
+            for name, runs in trials.items()
+            for seed, run in zip(seeds, runs, strict=True)
+        ),
     )
     of_labels = {name: curves.mean_curve([run.labels for run in runs]) for name, runs in trials.items()}
     of_model = {name: curves.mean_curve([run.model for run in runs]) for name, runs in trials.items()}
@@ -78,33 +95,42 @@ def write_comparison(out: Path, trials: Trials, seeds: range) -> None:
         out / "curves.csv",
         ("method", "measure", "votes", "mean", "deviation"),
         (
-            (name, measure, *point)
-            for measure, means in (("accuracy", of_labels), ("test_uar", of_model))
+            (name, column, *point)
+            for column, means in ((measure, of_labels), (test_measure, of_model))
             for name, curve in means.items()
             for point in np.column_stack([curve.votes, curve.mean, curve.deviation]).round(4).tolist()
         ),
     )
     tested = any(len(curve.votes) for curve in of_model.values())
     figure, axes = curves.panels(1 + tested)
-    curves.draw(axes[0], "The project's labels", "Accuracy", of_labels)
+    curves.draw(axes[0], "The project's labels", _SHOWN[measure][0], of_labels, numeric)
     if tested:
-        curves.draw(axes[1], "The model, on held-out tasks", "UAR", of_model)
+        curves.draw(axes[1], "The model, on held-out tasks", "MAE" if numeric else "UAR", of_model, numeric)
     curves.save(figure, out / "curves.svg")
 
 
 def table(trials: Trials) -> Table:
     """The mean of each measure over the seeds and, for a score, its standard deviation."""
-    shown = Table("Method", "Votes", "A task", "Closed", "Accuracy", "Test UAR", box=None)
+    columns = _columns(trials)
+    shown = Table("Method", *(_SHOWN[column][0] for column in columns), box=None)
     for name, runs in trials.items():
         cells = []
-        for style, column in zip(_MEASURES.values(), zip(*map(_measures, runs), strict=True), strict=True):
-            values = np.array([value for value in column if value is not None])
-            spread = f" ± {values.std():.3f}" if style == ".3f" and len(values) > 1 else ""
+        for column in columns:
+            style = _SHOWN[column][1]
+            values = np.array([value for run in runs if (value := _measures(run)[column]) is not None])
+            spread = f" ± {values.std():.3f}" if style == _SCORE and len(values) > 1 else ""
             cells.append(f"{values.mean():{style}}{spread}" if len(values) else "")
         shown.add_row(Text(name), *cells)
     return shown
 
 
-def _measures(run: Trial) -> tuple[float | None, ...]:
-    test_uar = float(run.model.score[-1]) if len(run.model.score) else None
-    return run.votes, run.votes / run.tasks, run.closed / run.tasks, float(run.labels.score[-1]), test_uar
+def _columns(trials: Trials) -> list[str]:
+    return list(_measures(next(iter(trials.values()))[0]))
+
+
+def _measures(run: Trial) -> dict[str, float | None]:
+    cost = {"votes": run.votes, "votes_per_task": run.votes / run.tasks, "closed": run.closed / run.tasks}
+    last, tested = float(run.labels.score[-1]), float(run.model.score[-1]) if len(run.model.score) else None
+    if run.rmse is None:
+        return {**cost, "accuracy": last, "test_uar": tested}
+    return {**cost, "mae": last, "rmse": run.rmse, "test_mae": tested}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.arrays import FloatArray, IntArray
 from label_studio_quorum.errors import QuorumError
 
 KINDS = ("careful", "sloppy", "biased", "random", "constant", "tiring")
@@ -17,16 +17,29 @@ LURE = 0.6
 """Share of honest mistakes that fall on the task's one tempting label, so that a hard task fools several alike."""
 SAME_IMPRESSION = 0.7
 """How often a second look at a task leaves the first impression, right or wrong."""
+SCATTER = 0.5
+"""On a scale, an honest error's deviation as a share of the range, for each unit by which accuracy falls short of 1."""
+SHARED_ERROR = 0.25
+"""The share of that error's variance that is the task's own, and so the same for everyone."""
 
 
 class Crowd:
     """A team whose every answer follows from the seed, so that two methods can be compared on the same answers.
 
     `kinds` has one of `KINDS` for each annotator, and `truth` a label below `labels` for each task. A tiring annotator
-    is careful for `stamina` answers and then clicks at random.
+    is careful for `stamina` answers and then clicks at random. With `values`, the labels are those numbers, and an
+    honest error falls near the truth.
     """
 
-    def __init__(self, kinds: Sequence[str], truth: IntArray, labels: int, seed: int, stamina: int = 60) -> None:
+    def __init__(
+        self,
+        kinds: Sequence[str],
+        truth: IntArray,
+        labels: int,
+        seed: int,
+        stamina: int = 60,
+        values: FloatArray | None = None,
+    ) -> None:
         for kind in kinds:
             if kind not in KINDS:
                 raise QuorumError(f"{kind[:60]!r} is not a kind of simulated annotator; use {', '.join(KINDS)}")
@@ -36,6 +49,8 @@ class Crowd:
         self.names = tuple(f"{kind}-{number + 1}" for number, kind in enumerate(kinds))
         self.truth = truth
         self.labels = labels
+        self.numeric = values is not None
+        self._values = values
         self._seed = seed
         self._stamina = stamina
 
@@ -45,6 +60,7 @@ class Crowd:
         look_alike = rng.integers(1, labels, size=labels)[truth]
         own = rng.integers(1, labels, size=len(truth))
         self._lure = (truth + np.where(rng.random(len(truth)) < 0.5, look_alike, own)) % labels
+        self._pull = rng.normal(size=len(truth))
         self._accuracy = np.random.default_rng([seed, 1]).uniform(*CAREFUL_ACCURACY, size=len(kinds))
         self._favourite = np.random.default_rng([seed, 2]).integers(labels, size=len(kinds))
 
@@ -67,6 +83,10 @@ class Crowd:
 
     def _impression(self, annotator: int, task: int, look: int) -> int:
         rng = np.random.default_rng([self._seed, 4, annotator, task, look])
+        if (values := self._values) is not None:
+            error = np.sqrt(SHARED_ERROR) * self._pull[task] + np.sqrt(1 - SHARED_ERROR) * rng.normal()
+            size = SCATTER * (1 - self._accuracy[annotator]) * np.sqrt(self._difficulty[task]) * np.ptp(values)
+            return int(np.argmin(np.abs(values - values[self.truth[task]] - size * error)))
         # Over exponential difficulties, this averages to the annotator's accuracy.
         if rng.random() < np.exp(-self._difficulty[task] * (1 / self._accuracy[annotator] - 1)):
             return int(self.truth[task])

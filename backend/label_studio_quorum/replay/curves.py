@@ -49,19 +49,20 @@ def panels(columns: int, rows: int = 1) -> tuple["Figure", list["Axes"]]:
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
-def draw(axes: "Axes", title: str, measure: str, curves: Mapping[str, MeanCurve]) -> None:
-    """Each mean as a line, in percent, within a band of one standard deviation."""
+def draw(axes: "Axes", title: str, measure: str, curves: Mapping[str, MeanCurve], error: bool = False) -> None:
+    """Each mean as a line, within a band of one standard deviation. A share is in percent, and an `error` is not."""
     lines = []
+    factor, unit = (1, "") if error else (100, " (%)")
     for number, curve in enumerate(curves.values()):
-        mean, deviation, colour = 100 * curve.mean, 100 * curve.deviation, f"C{number % COLOURS}"
+        mean, deviation, colour = factor * curve.mean, factor * curve.deviation, f"C{number % COLOURS}"
         style = LINE_STYLES[number // COLOURS % len(LINE_STYLES)]
         lines += axes.plot(
             curve.votes, mean, color=colour, linestyle=style, marker="o", markevery=[-1] * bool(len(mean))
         )
         axes.fill_between(curve.votes, mean - deviation, mean + deviation, color=colour, alpha=0.1, linewidth=0)
-    axes.set(title=title, xlabel="Human votes", ylabel=f"{measure} (%)")
+    axes.set(title=title, xlabel="Human votes", ylabel=measure + unit)
     axes.grid(alpha=0.3)
-    for text in axes.legend(lines, curves, fontsize="small", loc="lower right").get_texts():
+    for text in axes.legend(lines, curves, fontsize="small", loc="upper right" if error else "lower right").get_texts():
         text.set_parse_math(False)
 
 

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.copies import mark_in
 from label_studio_quorum.replay.folder import DataFolder, recorded_votes
+from label_studio_quorum.replay.numbers import number_in, text_of
 
 MAX_EXPORT_BYTES = 1_000_000_000
 MAX_DEPTH = 32
@@ -32,6 +33,13 @@ class _Person(_Part):
     email: str | None = None
 
 
+class _Answer(NamedTuple):
+    labels: list[str]
+    written: str | None
+    """The label that Quorum wrote there, if it did."""
+    numeric: bool = False
+
+
 class _Annotation(_Part):
     completed_by: _Person | str | None
     updated_by: _Person | str | None = None
@@ -39,14 +47,18 @@ class _Annotation(_Part):
     was_cancelled: bool = False
     updated_at: str | None = None
 
-    def answers(self) -> dict[str, tuple[list[str], str | None]]:
-        """For each question: the choices picked, and the one that Quorum wrote there, if it did."""
+    def answers(self) -> dict[str, _Answer]:
+        """For each question."""
         found = {}
         for item in () if self.was_cancelled else self.result or ():
             match item:
                 # A choice for one region has that region's place beside it, and says nothing of the task.
                 case {"from_name": str(name), "value": {"choices": [_, *_] as choices, **place}} if not place:
-                    found[name] = list(map(str, choices)), _written_by_quorum(item)
+                    found[name] = _Answer(list(map(str, choices)), _written_by_quorum(item))
+                case {"from_name": str(name), "value": {"rating": given, **place} | {"number": given, **place}}:
+                    if not place and given not in (None, ""):
+                        written = _written_by_quorum(item)
+                        found[name] = _Answer([_respelt(str(given))], written and _respelt(written), numeric=True)
         return found
 
 
@@ -71,9 +83,10 @@ def read_export(path: Path, question: str | None = None, media: Path | None = No
         for annotation in sorted(task.annotations, key=lambda annotation: annotation.updated_at or "")
     ]
     question = _question(path, question, {name for _, _, answers in given for name in answers})
-    picked = []
+    picked, numeric = [], False
     for task, annotation, answers in given:
-        choices, written = answers.get(question, ([], None))
+        choices, written, is_number = answers.get(question, _Answer([], None))
+        numeric |= is_number
         if len(choices) > 1:
             raise QuorumError(
                 f"{path}: task {tasks[task].id[:60]} has several answers to {question!r} by one person; "
@@ -84,7 +97,8 @@ def read_export(path: Path, question: str | None = None, media: Path | None = No
         raise QuorumError(f"{path} has no votes by people, only Quorum's labels; export the annotations of everyone")
     data = tuple(task.data for task in tasks)
     files = _files(data, media) if media else (None,) * len(tasks)
-    return DataFolder(path, tuple(task.id for task in tasks), data, files, votes=recorded_votes(votes))
+    names = tuple(task.id for task in tasks)
+    return DataFolder(path, names, data, files, votes=recorded_votes(votes), numeric=numeric)
 
 
 def _tasks(path: Path) -> list[_Task]:
@@ -125,6 +139,10 @@ def _written_by_quorum(item: dict[str, Any]) -> str | None:
     return None
 
 
+def _respelt(text: str) -> str:
+    return text if "," in text or (number := number_in(text)) is None else text_of(number)
+
+
 def _id(person: _Person | str | None) -> str | None:
     return person.id if isinstance(person, _Person) else person
 
@@ -135,7 +153,7 @@ def _name(person: _Person | str | None) -> str:
 
 def _question(path: Path, wanted: str | None, found: set[str]) -> str:
     if not found:
-        raise QuorumError(f"{path} has no answer to a single-choice question; export a classification project")
+        raise QuorumError(f"{path} has no answer to a single choice, a rating or a number; export a project with one")
     if wanted in found or (wanted is None and len(found) == 1):
         return wanted or found.pop()
     raise QuorumError(f"{path} has answers to {', '.join(map(repr, sorted(found)[:20]))}; pick one with --question")

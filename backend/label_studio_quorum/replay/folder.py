@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import FeatureArray, IntArray
+from label_studio_quorum.core.arrays import FeatureArray, FloatArray, IntArray
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.sheet import Row, read_rows
@@ -26,6 +26,12 @@ class RecordedVotes:
     task: IntArray
     annotator: IntArray
     label: IntArray
+    number: FloatArray | None = None
+    """If the labels are numbers, ascending: what was really voted. `label` is the nearest to it."""
+
+    @property
+    def numeric(self) -> bool:
+        return self.number is not None
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Truth:
     labels: tuple[str, ...]
     label: IntArray
     """Shape (tasks,). An index into this class's `labels`, or `NO_LABEL`."""
+    numeric: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,8 @@ class DataFolder:
     features: Features | None = None
     votes: RecordedVotes | None = None
     truth: Truth | None = None
+    numeric: bool | None = None
+    """Whether the labels are numbers, where that is known: an export says so, and a folder does not."""
 
     @property
     def kind(self) -> str | None:

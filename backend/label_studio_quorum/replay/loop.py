@@ -120,7 +120,7 @@ def replay(
     simulated = isinstance(voters, Crowd)
     source: _Voters = _Team(voters, task_count, seed) if isinstance(voters, Crowd) else _Recording(voters, labels, seed)
     is_expert = np.array([name.lower() in settings.experts for name in source.names], dtype=bool)
-    snapshot = _start(labels, task_count, features, len(source.names), simulated, seed)
+    snapshot = replace(_start(labels, task_count, features, len(source.names), simulated, seed), numeric=voters.numeric)
     if held_out is not None:
         snapshot = replace(snapshot, tasks=replace(snapshot.tasks, deleted=held_out))
     model, state, now = learn(snapshot, settings), State(), 0.0

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import IntArray
-from label_studio_quorum.core.papers.voting import majority, support
+from label_studio_quorum.core.arrays import IntArray, find
+from label_studio_quorum.core.papers.voting import majority, median, support
 from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Source
+from label_studio_quorum.core.votes import pair_keys
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.files import replacing
 from label_studio_quorum.label_table import write_csv, write_label_table
 from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, Truth
 from label_studio_quorum.replay.loop import Run
+from label_studio_quorum.replay.numbers import numeric_truth, text_of, values_of
 from label_studio_quorum.settings import Settings
 
 QUESTION = "label"
@@ -32,6 +34,7 @@ def summarise(folder: DataFolder, run: Run, settings: Settings, crowd: str | Non
     features = run.snapshot.features
     return {
         "tasks": len(folder.tasks),
+        "answers": "numbers" if run.snapshot.numeric else "choices",
         "votes": len(run.votes),
         "votes_per_task": len(run.votes) / len(folder.tasks),
         "tasks_by_source": _counts(run.plan.source, Source),
@@ -46,9 +49,17 @@ def summarise(folder: DataFolder, run: Run, settings: Settings, crowd: str | Non
 
 
 def scores(labels: tuple[str, ...], label: IntArray, truth: Truth) -> dict[str, float]:
-    """Accuracy and unweighted average recall over the tasks that have a truth. A task with no label is wrong."""
+    """Accuracy and unweighted average recall over the tasks that have a truth. A task with no label is wrong.
+
+    For numbers, the mean absolute and root mean square errors. A task with no label gets the middle one.
+    """
     scored = truth.label != NO_LABEL
     wanted, given = truth.label[scored], label[scored]
+    if truth.numeric:
+        values = values_of(labels)
+        error = np.where(given == NO_LABEL, np.median(values), values[given]) - values_of(truth.labels)[wanted]
+        mae, rmse = float(np.abs(error).mean()), float(np.sqrt(np.mean(error**2)))
+        return {"tasks_with_truth": len(wanted), "mae": mae, "rmse": rmse}
     numbers = np.array([labels.index(name) if name in labels else NO_LABEL for name in truth.labels])
     right = (given == numbers[wanted]) & (given != NO_LABEL)
     counts = np.bincount(wanted)
@@ -56,8 +67,11 @@ def scores(labels: tuple[str, ...], label: IntArray, truth: Truth) -> dict[str, 
     return {"tasks_with_truth": len(wanted), "accuracy": float(right.mean()), "uar": float(recall.mean())}
 
 
-def recorded_majority(votes: RecordedVotes, tasks: int) -> Truth:
-    """What the project came to with all of its votes. A tie has no label."""
+def recorded_outcome(votes: RecordedVotes, tasks: int) -> Truth:
+    """What the project came to with all of its votes: their median, or their majority. A tie has no label."""
+    if votes.number is not None:
+        known = np.unique(votes.task)
+        return numeric_truth(known, median(votes.task, votes.number, np.ones(len(votes.task)), tasks)[known], tasks)
     counts = support(votes.task, votes.label, np.ones(len(votes.task)), tasks, len(votes.labels))
     label, tied = majority(votes.task, votes.label, counts)
     return Truth(votes.labels, np.where(tied, NO_LABEL, label))
@@ -70,10 +84,14 @@ def describe(summary: dict[str, Any]) -> str:
     ]
     if "accuracy" in summary:
         lines.append("Accuracy {accuracy:.3f}, UAR {uar:.3f} on {tasks_with_truth:,} tasks.".format_map(summary))
+    if "mae" in summary:
+        lines.append("MAE {mae:.4g}, RMSE {rmse:.4g} on {tasks_with_truth:,} tasks.".format_map(summary))
     if "recorded_votes" in summary:
         lines.append("That saves {saved:.0%} of the {recorded_votes:,} recorded votes.".format_map(summary))
     if "same_as_majority" in summary:
         lines.append("Where those have a majority, {same_as_majority:.1%} of labels match it.".format_map(summary))
+    if "mae_from_median" in summary:
+        lines.append("The labels are {mae_from_median:.4g} from the median of those, on average.".format_map(summary))
     return "\n".join(lines)
 
 
@@ -91,9 +109,13 @@ def write_report(out: Path, folder: DataFolder, run: Run, summary: dict[str, Any
         distribution=run.plan.distribution,
         data=folder.data,
     )
+    given = [labels[label] for label in votes.label]
+    if (recorded := folder.votes) and recorded.number is not None and not summary["crowd"]:
+        at = find(pair_keys(recorded.task, recorded.annotator), pair_keys(votes.task, votes.annotator))
+        given = list(map(text_of, recorded.number[at]))
     bought = (
-        (folder.tasks[task], run.annotators[annotator], labels[label], Purpose(purpose).name.lower())
-        for task, annotator, label, purpose in zip(votes.task, votes.annotator, votes.label, votes.purpose, strict=True)
+        (folder.tasks[task], run.annotators[annotator], label, Purpose(purpose).name.lower())
+        for task, annotator, label, purpose in zip(votes.task, votes.annotator, given, votes.purpose, strict=True)
     )
     write_csv(out / "votes.csv", ("task", "annotator", "label", "purpose"), bought)
     with replacing(out / "summary.json") as file:
@@ -102,8 +124,10 @@ def write_report(out: Path, folder: DataFolder, run: Run, summary: dict[str, Any
 
 def _beside_the_recording(votes: RecordedVotes, run: Run) -> dict[str, float]:
     found = {"recorded_votes": len(votes.task), "saved": 1 - len(run.votes) / len(votes.task)}
-    reference = recorded_majority(votes, len(run.plan.label))
-    if np.any(reference.label != NO_LABEL):
+    reference = recorded_outcome(votes, len(run.plan.label))
+    if reference.numeric:
+        found["mae_from_median"] = scores(run.snapshot.labels, run.plan.label, reference)["mae"]
+    elif np.any(reference.label != NO_LABEL):
         found["same_as_majority"] = scores(run.snapshot.labels, run.plan.label, reference)["accuracy"]
     return found
 

@@ -1,13 +1,14 @@
 """One run of one method, scored as it goes. The truth stays here, and never reaches the method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.methods import Model
+from label_studio_quorum.core.scale import best_label, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Source
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.crowd import Crowd
@@ -41,6 +42,8 @@ class Trial:
     voted: int
     """Tasks that a person answered."""
     closed: int
+    rmse: float | None = None
+    """Of the last labels, if they are numbers. Both curves then hold the mean absolute error."""
 
     @property
     def votes(self) -> int:
@@ -70,24 +73,25 @@ def run_trial(
     truth: Truth,
     held_out: BoolArray,
 ) -> Trial:
-    inside = Truth(truth.labels, np.where(held_out, NO_LABEL, truth.label))
+    inside = replace(truth, label=np.where(held_out, NO_LABEL, truth.label))
     test = np.flatnonzero(held_out & (truth.label != NO_LABEL))
     if np.all(inside.label == NO_LABEL):
         raise QuorumError("no task outside the test split has a truth to be scored on; lower --test-share")
     of_labels: dict[int, float] = {}
     of_model: dict[int, float] = {}
     scored: Model | None = None
+    labels_measure, model_measure = ("mae", "mae") if truth.numeric else ("accuracy", "uar")
 
     def score_labels(run: Run) -> None:
-        of_labels[len(run.votes)] = scores(labels, run.plan.label, inside)["accuracy"]
+        of_labels[len(run.votes)] = scores(labels, run.plan.label, inside)[labels_measure]
 
     def watch(run: Run) -> None:
         nonlocal scored
         if run.model is not scored or len(run.votes) >= GROWTH * next(reversed(of_labels)):
             score_labels(run)
         if run.model is not scored and len(test) and (opinion := run.model.opinion(test)) is not None:
-            guess = np.where(np.isnan(opinion[:, 0]), NO_LABEL, opinion.argmax(axis=1))
-            of_model[len(run.votes)] = scores(labels, guess, Truth(truth.labels, truth.label[test]))["uar"]
+            guess = np.where(np.isnan(opinion[:, 0]), NO_LABEL, best_label(scale_of(run.snapshot, settings), opinion))
+            of_model[len(run.votes)] = scores(labels, guess, replace(truth, label=truth.label[test]))[model_measure]
         scored = run.model
 
     run = replay(labels, len(held_out), features, voters, settings, seed, held_out=held_out, watch=watch)
@@ -98,4 +102,5 @@ def run_trial(
         tasks=int(np.count_nonzero(~held_out)),
         voted=len(np.unique(run.votes.task)),
         closed=int(np.count_nonzero(run.plan.source != Source.GUESS)),
+        rmse=scores(labels, run.plan.label, inside).get("rmse"),
     )

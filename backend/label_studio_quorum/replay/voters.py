@@ -5,6 +5,7 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.label_config import MAX_LABELS
 from label_studio_quorum.replay.crowd import Crowd
 from label_studio_quorum.replay.folder import DataFolder, RecordedVotes
+from label_studio_quorum.replay.numbers import on_a_scale, values_of
 from label_studio_quorum.settings import Settings
 
 MAX_CROWD = 1_000
@@ -28,6 +29,10 @@ def choose_voters(
             f"a simulated team needs every task's truth, and truth.csv lacks {len(unknown):,}, such as "
             f"{folder.tasks[unknown[0]][:60]!r}; add them there or remove them from tasks.csv"
         )
+    if folder.truth.numeric:
+        labels, truth = on_a_scale(values_of(folder.truth.labels)[folder.truth.label])
+        _checked(labels, "truth.csv", settings)
+        return labels, Crowd(_kinds(crowd), truth, len(labels), seed, values=values_of(labels))
     labels = _checked(tuple(dict.fromkeys([*folder.truth.labels, *settings.decoy_labels])), "truth.csv", settings)
     return labels, Crowd(_kinds(crowd), folder.truth.label, len(labels), seed)
 

@@ -16,6 +16,14 @@ def plan_for(snapshot, **keys):
     return decide(snapshot, learn(snapshot, settings), State(), settings, 0.0)[0]
 
 
+def slope(tasks, points, noise=0.1, seed=0):
+    """True points of a scale, and features of which four rise with them."""
+    rng = np.random.default_rng(seed)
+    truth, values = rng.integers(points, size=tasks), rng.normal(size=(tasks, 8))
+    values[:, :4] = truth[:, None] / points + noise * values[:, :4]
+    return truth, Features(values.astype(np.float32), np.ones(tasks, dtype=bool))
+
+
 class Live:
     """`tasks` of a supply of 400, in four labels, have been imported."""
 

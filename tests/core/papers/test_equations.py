@@ -129,8 +129,8 @@ def test_equations_10_and_11_plain_and_weighted_majority():
 
 
 def test_the_median_of_an_odd_and_an_even_number():
-    assert voting.median(np.array([9.0, 1, 2])) == 2
-    assert voting.median(np.array([9.0, 1, 2, 4])) == 3
+    task, values = np.array([0, 2, 0, 2, 0, 2, 2]), np.array([9.0, 9, 1, 1, 2, 2, 4])
+    assert voting.median(task, values, np.ones(7), 3) == pytest.approx([2, np.nan, 3], nan_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -145,4 +145,6 @@ def test_the_median_of_an_odd_and_an_even_number():
     ],
 )
 def test_equation_12_the_weighted_median(values, weights, expected):
-    assert voting.weighted_median(np.array(values, float), np.array(weights, float)) == expected
+    task = np.tile([0, 1], len(values))
+    found = voting.weighted_median(task, np.repeat(values, 2) + 10.0 * task, np.repeat(weights, 2), 2)
+    assert found.tolist() == [expected, expected + 10]

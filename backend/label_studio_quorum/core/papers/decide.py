@@ -10,6 +10,7 @@ from label_studio_quorum.core.papers.learn import PaperModel
 from label_studio_quorum.core.papers.progress import NONE, unpack
 from label_studio_quorum.core.papers.rounds import Scene, advance
 from label_studio_quorum.core.plan import Plan
+from label_studio_quorum.core.scale import best_label, chance_of, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.team import nobody_left
@@ -27,19 +28,21 @@ def decide(snapshot: Snapshot, model: PaperModel, state: State, settings: Settin
     touched[snapshot.declined[:, 0]] = True
     # Only what has been begun is sure to be on offer, so only that tells who is out of work.
     on_offer = unsettled & ~stuck & (touched | _in_round(state, len(touched)))
-    stuck |= unsettled & nobody_left(snapshot, np.ones(len(snapshot.last_active), dtype=bool), on_offer, now)
+    deserted = unsettled & ~stuck & nobody_left(snapshot, np.ones(len(snapshot.last_active), dtype=bool), on_offer, now)
+    stuck |= deserted
     unsettled &= ~stuck
 
     pool = unsettled & (voted.answers == 0)
     turn = advance(state.rounds, Scene(snapshot, model, settings, now, pool, unsettled, touched, voted.answers > 0))
     # What has been begun comes first, so that a budget is not spread over tasks that never close.
     queue = np.append(np.flatnonzero(unsettled & touched), turn.ask[(unsettled & ~touched)[turn.ask]])
-    rounds = turn.rounds
-    if budget_left(snapshot, settings) == 0:
+    rounds, spent = turn.rounds, budget_left(snapshot, settings) == 0
+    if spent:
         queue, rounds = queue[:0], rounds.model_copy(update={"between_steps": True})
 
-    distribution = _distribution(snapshot, model, voted, settings)
-    guess = np.where(model.judged(len(pool)) & ~tasks.deleted, distribution.argmax(axis=1), NO_LABEL)
+    scale, distribution = scale_of(snapshot, settings), _distribution(snapshot, model, voted, settings)
+    best = best_label(scale, distribution)
+    guess = np.where(model.judged(len(pool)) & ~tasks.deleted, best, NO_LABEL)
     label = np.select([voted.label != NO_LABEL, machine], [voted.label, tasks.label], guess)
     machine[turn.label] = True
     source = np.select(
@@ -53,14 +56,16 @@ def decide(snapshot: Snapshot, model: PaperModel, state: State, settings: Settin
         [Source.GUESS, Source.EXPERT, Source.SELF_TRAINED, Source.AGREED, Source.UNRESOLVED],
         Source.GUESS,
     )
-    confidence = np.where(label == NO_LABEL, distribution.max(axis=1), distribution[np.arange(len(label)), label])
+    confidence = chance_of(scale, distribution, np.where(label == NO_LABEL, best, label))
 
     # Checks serve the trust score alone, so a method that does not use it pays for none.
     checked = queue if settings.recipe.voting == "trust_weighted" else queue[:0]
     beliefs = Beliefs(
-        distribution, label, confidence, voted.answers, voted.weighty, voted.weighty > 0, voted.expert, None, None
+        distribution, label, confidence, voted.answers, voted.weighty, voted.weighty > 0, voted.expert, scale
     )
     state = plan_checks(snapshot, beliefs, state.model_copy(update={"rounds": rounds}), settings, checked, now)
+    # A task that everyone has skipped has no label to close with. It holds up no round, and waits for a newcomer.
+    queue = np.append(queue, np.flatnonzero(deserted & (label == NO_LABEL) & (not spent)))
     return Plan(source, label, confidence, distribution, queue, np.zeros_like(pool), state.checks), state
 
 

@@ -1,4 +1,4 @@
-"""The slow half of a paper's method: training the SVM on what has been labelled so far."""
+"""The slow half of a paper's method: training the SVM or the regressor on what has been labelled so far."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.learn import Basis
-from label_studio_quorum.core.papers import svm
+from label_studio_quorum.core.papers import regressor, svm
 from label_studio_quorum.core.papers.consensus import consensus, self_trained
+from label_studio_quorum.core.scale import scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.votes import on_task
@@ -51,22 +52,22 @@ def examples_in(snapshot: Snapshot, settings: Settings) -> IntArray:
 
 def learn(snapshot: Snapshot, settings: Settings) -> PaperModel:
     tasks, features = snapshot.tasks, snapshot.features
-    label = np.where(self_trained(snapshot, settings), tasks.label, consensus(snapshot, settings).label)
+    machine, seed = self_trained(snapshot, settings), snapshot.seed % 2**32
+    label = np.where(machine, tasks.label, consensus(snapshot, settings).label)
     has_opinion, probabilities = np.zeros(len(label), dtype=bool), np.zeros((len(label), len(snapshot.labels)))
     if features and len(np.unique(label[features.known & (label != NO_LABEL)])) > 1:
         known = np.flatnonzero(features.known)
         rows = svm.standardised(features.values[known], np.flatnonzero(~tasks.deleted[known]))
         taught = np.flatnonzero(label[known] != NO_LABEL)
         has_opinion[known] = True
-        probabilities[known] = svm.probabilities(
-            rows,
-            taught,
-            label[known[taught]],
-            len(snapshot.labels),
-            settings.svm_complexity,
-            settings.recipe.upsampling,
-            snapshot.seed % 2**32,
-        )
+        answers, complexity = label[known[taught]], settings.svm_complexity
+        if scale := scale_of(snapshot, settings):
+            voted = ~machine[known[taught]]
+            probabilities[known] = regressor.probabilities(rows, taught, answers, voted, scale, complexity, seed)
+        else:
+            probabilities[known] = svm.probabilities(
+                rows, taught, answers, len(snapshot.labels), complexity, settings.recipe.upsampling, seed
+            )
     return PaperModel(Basis.of(snapshot, settings), examples_in(snapshot, settings), has_opinion, probabilities)
 
 

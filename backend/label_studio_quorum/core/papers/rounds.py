@@ -14,12 +14,15 @@ from label_studio_quorum.core.papers import selection
 from label_studio_quorum.core.papers.learn import PaperModel, examples_in
 from label_studio_quorum.core.papers.progress import NONE, Rounds, pack, unpack
 from label_studio_quorum.core.papers.stopping import has_stopped, watched
+from label_studio_quorum.core.scale import Scale, best_label, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
 from label_studio_quorum.recipe import Sizes
 from label_studio_quorum.settings import Settings
 
 STRAGGLER_SECONDS = 120.0
 """After this long with no vote, a round stops waiting for tasks that only need someone else. They stay open."""
+STRETCHES = 10
+"""A starting set need not reach every point of a scale, so a scale counts as this many labels at most."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,13 @@ class Scene:
     voted: BoolArray
 
     @cached_property
+    def scale(self) -> Scale | None:
+        return scale_of(self.snapshot, self.settings)
+
+    @cached_property
     def sizes(self) -> Sizes:
-        return self.settings.recipe.sized(int(np.sum(~self.snapshot.tasks.deleted)), len(self.snapshot.labels))
+        labels = min(len(self.scale.values), STRETCHES) if self.scale else len(self.snapshot.labels)
+        return self.settings.recipe.sized(int(np.sum(~self.snapshot.tasks.deleted)), labels)
 
     @cached_property
     def judged(self) -> BoolArray:
@@ -52,7 +60,7 @@ class Scene:
         return tasks[np.argsort(luck[tasks])]
 
     def sure(self, tasks: IntArray) -> FloatArray:
-        return selection.certainty(self.model.probabilities[tasks], self.settings.recipe.certainty)
+        return selection.certainty(self.model.probabilities[tasks], self.settings.recipe.certainty, self.scale)
 
 
 @dataclass(frozen=True)
@@ -120,8 +128,9 @@ def _under_way(tasks: IntArray, scene: Scene) -> bool:
 
 def _ended(rounds: Rounds, scene: Scene) -> Rounds:
     if scene.settings.converged_below is not None:
-        predictions = np.where(scene.model.has_opinion, scene.model.probabilities.argmax(axis=1), NO_LABEL)
-        rounds = watched(rounds, np.pad(predictions, (0, len(scene.pool) - len(predictions)), constant_values=NO_LABEL))
+        predictions = np.where(scene.model.has_opinion, best_label(scene.scale, scene.model.probabilities), NO_LABEL)
+        predictions = np.pad(predictions, (0, len(scene.pool) - len(predictions)), constant_values=NO_LABEL)
+        rounds = watched(rounds, predictions, scene.scale)
     return rounds.model_copy(update={"step": "ended", "tasks": NONE, "buffer": NONE})
 
 

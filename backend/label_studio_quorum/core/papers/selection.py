@@ -3,11 +3,17 @@
 import numpy as np
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
+from label_studio_quorum.core.scale import Scale, best_label, chance_of
 from label_studio_quorum.recipe import Certainty, Order
 
 
-def certainty(probabilities: FloatArray, kind: Certainty) -> FloatArray:
-    """Hantke's equation 3, the gap between the two likeliest labels, or Han's equation 2, the highest probability."""
+def certainty(probabilities: FloatArray, kind: Certainty, scale: Scale | None = None) -> FloatArray:
+    """Hantke's equation 3, the gap between the two likeliest labels, or Han's equation 2, the highest probability.
+
+    A number has no rival, so on a scale both are the chance that the prediction is within the tolerance.
+    """
+    if scale:
+        return chance_of(scale, probabilities, best_label(scale, probabilities))
     second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
     return np.asarray(first - second if kind == "margin" else first)
 

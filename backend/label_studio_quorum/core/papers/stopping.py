@@ -4,6 +4,7 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import IntArray
 from label_studio_quorum.core.papers.progress import Rounds, pack, unpack
+from label_studio_quorum.core.scale import Scale, alike
 from label_studio_quorum.core.snapshot import NO_LABEL
 from label_studio_quorum.settings import Settings
 
@@ -19,9 +20,9 @@ def has_stopped(rounds: Rounds, settings: Settings) -> bool:
     return limit is not None and len(rounds.changes) == STEADY_ROUNDS and max(rounds.changes) < limit
 
 
-def watched(rounds: Rounds, predictions: IntArray) -> Rounds:
+def watched(rounds: Rounds, predictions: IntArray, scale: Scale | None) -> Rounds:
     """Note how far the round that has just ended moved the model. A live project has no test set to judge it on."""
     before = unpack(rounds.predictions)
     both = np.flatnonzero((before != NO_LABEL) & (predictions[: len(before)] != NO_LABEL))
-    changes = (*rounds.changes, float(np.mean(before[both] != predictions[both]))) if len(both) else ()
+    changes = (*rounds.changes, float(np.mean(~alike(scale, before[both], predictions[both])))) if len(both) else ()
     return rounds.model_copy(update={"predictions": pack(predictions), "changes": changes[-STEADY_ROUNDS:]})

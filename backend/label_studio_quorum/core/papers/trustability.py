@@ -6,12 +6,13 @@ from itertools import accumulate
 import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
+from label_studio_quorum.core.papers.voting import FULL, middles
+from label_studio_quorum.core.scale import Scale, alike, scale_of
 from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
 from label_studio_quorum.core.trust import AnnotatorTrust, Signal
 from label_studio_quorum.core.votes import on_task, own_vote, real_labels
 from label_studio_quorum.settings import Settings
 
-FULL = 100.0
 PART = FULL / 3
 """Each part starts at this, its highest value."""
 
@@ -23,12 +24,12 @@ class Marks:
     consistency: IntArray
     """Equation 6: a repeat, against the annotator's first answer."""
     accuracy: IntArray
-    """Equation 7: any other answer, against the majority of those that others gave before it."""
+    """Equation 7: any other answer, against the majority or the median of those that others gave before it."""
     control: IntArray
     """Equation 8: a decoy. This part never recovers."""
 
 
-def marks(votes: Votes, real: BoolArray) -> Marks:
+def marks(votes: Votes, real: BoolArray, scale: Scale | None) -> Marks:
     own = own_vote(votes)
     repeat = (votes.purpose == Purpose.REPEAT) & (own >= 0)
     # An expert's answer is final, so it outnumbers everyone else.
@@ -36,16 +37,19 @@ def marks(votes: Votes, real: BoolArray) -> Marks:
     for_it = _before(votes.task * len(real) + votes.label, count, np.add)
     for_any = _before(votes.task, for_it + count, np.maximum)
     compared = (for_any > 0) & (on_task(votes) | (own < 0))
+    agrees = _near_the_median(votes, count, scale) if scale else for_it == for_any
     return Marks(
-        consistency=np.where(votes.label == votes.label[own], 1, -1) * repeat,
-        accuracy=np.where(for_it == for_any, 1, -1) * compared,
+        consistency=np.where(alike(scale, votes.label, votes.label[own]), 1, -1) * repeat,
+        accuracy=np.where(agrees, 1, -1) * compared,
         control=np.where(real[votes.label], 0, -1),
     )
 
 
-def trustability(votes: Votes, real: BoolArray, annotators: int, step: float) -> tuple[FloatArray, FloatArray]:
+def trustability(
+    votes: Votes, real: BoolArray, annotators: int, step: float, scale: Scale | None = None
+) -> tuple[FloatArray, FloatArray]:
     """Equation 5: the annotator's score just before each answer, and each annotator's score now."""
-    found, change = marks(votes, real), np.zeros(len(votes))
+    found, change = marks(votes, real, scale), np.zeros(len(votes))
     order = np.argsort(votes.annotator, kind="stable")
     for part in (found.consistency, found.accuracy, found.control):
         moving = order[part[order] != 0]
@@ -60,7 +64,8 @@ def trustability(votes: Votes, real: BoolArray, annotators: int, step: float) ->
 def trust_report(snapshot: Snapshot, settings: Settings) -> tuple[AnnotatorTrust, ...]:
     """`controls` are the paper's: the answers that kept clear of a decoy."""
     votes, real, annotators = snapshot.votes, real_labels(snapshot, settings), len(snapshot.last_active)
-    found, score = marks(votes, real), trustability(votes, real, annotators, settings.trust_step)[1]
+    scale = scale_of(snapshot, settings)
+    found, score = marks(votes, real, scale), trustability(votes, real, annotators, settings.trust_step, scale)[1]
 
     def signals(part: IntArray) -> list[Signal]:
         counts = np.bincount(votes.annotator[part != 0], minlength=annotators).tolist()
@@ -82,6 +87,20 @@ def trust_report(snapshot: Snapshot, settings: Settings) -> tuple[AnnotatorTrust
         )
         for number in range(annotators)
     )
+
+
+def _near_the_median(votes: Votes, count: IntArray, scale: Scale) -> BoolArray:
+    """Of the earlier votes on its task. As with a tie, anything between two middle votes agrees."""
+    counted = np.flatnonzero(count)
+    counted = counted[np.argsort(votes.task[counted], kind="stable")]
+    earlier = _before(votes.task, np.sign(count), np.add).astype(np.int64)
+    # One row for each pair of an answer and an earlier vote.
+    answer = np.repeat(np.arange(len(votes)), earlier)
+    start = np.searchsorted(votes.task[counted], votes.task) - (np.cumsum(earlier) - earlier)
+    other = counted[start[answer] + np.arange(len(answer))]
+    value = scale.values[votes.label]
+    lower, upper = middles(answer, value[other], count[other].astype(np.float64), len(votes))
+    return alike(scale, votes.label, scale.nearest(np.clip(value, lower, upper)))
 
 
 def _moved(part: float, by: float) -> float:

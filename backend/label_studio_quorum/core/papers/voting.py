@@ -3,9 +3,10 @@
 import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
-from label_studio_quorum.core.papers.trustability import FULL
 from label_studio_quorum.core.snapshot import NO_LABEL
 
+FULL = 100.0
+"""The highest trust score."""
 TINY = 1e-9
 """Weights such as 0.9 and 0.1 must reach a level of 1, whatever floating point makes of their sum."""
 
@@ -39,14 +40,40 @@ def reaches(amount: FloatArray | IntArray, level: float) -> BoolArray:
     return np.asarray(amount >= level - TINY)
 
 
-def median(values: FloatArray) -> float:
-    """Section IV-B: the middle value, or the mean of the two middle ones."""
-    return float(np.median(values))
+def median(task: IntArray, values: FloatArray, weight: FloatArray, tasks: int) -> FloatArray:
+    """Section IV-B: each task's middle value, or the mean of its two middle ones. NaN where it has none."""
+    lower, upper = middles(task, values, weight, tasks)
+    return (lower + upper) / 2
 
 
-def weighted_median(values: FloatArray, weights: FloatArray) -> float:
+def middles(task: IntArray, values: FloatArray, weight: FloatArray, tasks: int) -> tuple[FloatArray, FloatArray]:
+    """The lowest and the highest of each task's values that have at most half of its weight on either side."""
+    below, above = _sides(task, values, weight)
+    middle = np.abs(below - above) <= weight + TINY
+    return _extreme(np.fmin, task[middle], values[middle], tasks), _extreme(
+        np.fmax, task[middle], values[middle], tasks
+    )
+
+
+def weighted_median(task: IntArray, values: FloatArray, weight: FloatArray, tasks: int) -> FloatArray:
     """Equation 12: the value with the weights on its two sides most nearly equal, and the lower of two such."""
-    order = np.argsort(values, kind="stable")
-    up_to = np.cumsum(weights[order])
-    imbalance = np.abs((up_to - weights[order]) - (up_to[-1] - up_to))
-    return float(values[order[np.argmax(imbalance <= imbalance.min() + TINY)]])
+    imbalance = np.abs(np.subtract(*_sides(task, values, weight)))
+    best = imbalance <= _extreme(np.fmin, task, imbalance, tasks)[task] + TINY
+    return _extreme(np.fmin, task[best], values[best], tasks)
+
+
+def _sides(task: IntArray, values: FloatArray, weight: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The weight before and after each vote, when its task's votes are sorted by value."""
+    order, total = np.lexsort((values, task)), np.bincount(task, weight)
+    # Taking each task's total off at its end keeps the running sum, and so its rounding error, small.
+    steps, last = weight[order].astype(np.float64), np.diff(task[order], append=-1) != 0
+    steps[last] -= total[task[order][last]]
+    below = np.empty(len(task))
+    below[order] = np.cumsum(steps) - steps
+    return below, total[task] - below - weight
+
+
+def _extreme(pick: np.ufunc, task: IntArray, values: FloatArray, tasks: int) -> FloatArray:
+    found = np.full(tasks, np.nan)
+    pick.at(found, task, values)
+    return found
