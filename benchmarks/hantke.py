@@ -21,6 +21,7 @@ from label_studio_quorum.settings import Settings
 
 TEAM = ("careful",) * 7 + ("sloppy", "sloppy", "biased", "tiring", "random")
 ROUND = 40
+CHECKPOINTS = 18  # The rounds that it takes to empty the pool.
 METHODS = {
     "PL": {"method": "passive"},
     "DAL 2": {"method": "dal", "agreement_level": 2},
@@ -95,7 +96,12 @@ def run_all(bench, truth, held_out, runs, default):
 
 def peaks(trials):
     """Each run's highest UAR in percent, and its votes by then. Like the paper, this picks by the test set."""
-    best = [(100 * run.model.score.max(), run.model.votes[run.model.score.argmax()]) for run in trials]
+    best = []
+    for run in trials:
+        # The more often a model is scored, the higher its best score, so none is scored more often than a paper's.
+        points = np.unique(np.linspace(0, len(run.model.score) - 1, CHECKPOINTS).round().astype(int))
+        peak = points[run.model.score[points].argmax()]
+        best.append((100 * run.model.score[peak], run.model.votes[peak]))
     return np.array(best).T
 
 

@@ -126,3 +126,10 @@ def test_a_model_that_cannot_meet_the_limit_labels_nothing(seed):
     truth, features = clusters(1000, 4, seed)
     truth = (truth + (np.random.default_rng(seed + 100).random(1000) < 0.08)) % 4
     assert Source.MACHINE not in simulate(truth, features, seed).plan.source
+
+
+def test_labels_that_an_expert_overturns_bring_new_draws(run):
+    overturned = np.flatnonzero(run.plan.source == Source.MACHINE)[:20]
+    rows = [(task, 0, (run.plan.label[task] + 1) % 8) for task in overturned]
+    plan, _ = again(run, with_votes(run.snapshot, rows, expert=True))
+    assert plan.audited.sum() >= 15

@@ -16,9 +16,9 @@ def test_a_team_of_one_gets_its_label_after_one_vote_until_someone_joins():
     assert 0 in plan_for(replace(written(snapshot, plan), last_active=np.zeros(2))).queue
 
 
-def test_a_task_that_everyone_declined_is_parked():
+def test_a_task_that_everyone_declined_waits_for_a_newcomer():
     plan = plan_for(project(2, annotators=2, declined=np.array([[0, 0], [0, 1], [1, 0], [1, 0]])))
-    assert (plan.source[0], plan.queue.tolist()) == (Source.GUESS, [1])
+    assert (plan.source[0], plan.queue.tolist()) == (Source.GUESS, [0, 1])
 
 
 def test_a_night_closes_nothing_nor_does_the_first_to_return():

@@ -4,7 +4,7 @@ from label_studio_quorum.core.learn import learn
 from label_studio_quorum.core.snapshot import Purpose, Source
 from label_studio_quorum.core.trust import Signal, trust_report
 from label_studio_quorum.settings import Settings
-from tests.core.projects import plan_for, project, run_once, unanimous, with_votes, written
+from tests.core.projects import clusters, plan_for, project, run_once, unanimous, with_votes, written
 
 
 def report(snapshot, **settings):
@@ -82,3 +82,12 @@ def test_tasks_that_split_everyone_mark_nobody_down():
 def test_being_dealt_one_label_marks_nobody_down():
     rows = [*unanimous(range(40)), *((task, 3, 1) for task in range(40, 200))]
     assert report(project(200, rows))[3].score > 55
+
+
+def test_a_late_clicker_does_not_close_tasks_that_the_model_is_sure_of():
+    truth, features = clusters(200, 4)
+    taught = [(task, annotator, truth[task]) for task in range(60) for annotator in (0, 1)]
+    # One lucky click among misses, too few to be written off.
+    clicks = [(task, 4, (truth[task] + (task > 100)) % 4) for task in range(100, 108)]
+    plan, _ = run_once(project(200, taught + clicks, features=features))
+    assert 100 in plan.queue

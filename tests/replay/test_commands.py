@@ -114,7 +114,7 @@ def test_scores_cover_the_tasks_with_a_truth_and_an_unvoted_label_is_never_right
         ({}, ["--crowd", "careful"], "write it like"),
         ({}, ["--crowd", "lazy=1"], "not a kind of simulated annotator"),
         ({}, ["--crowd", "careful=99999999999"], "more than 1,000"),
-        ({}, ["--set", "decoy_labels=whale"], "not a choice"),
+        ({}, ["--set", "decoy_labels=NA"], "fewer than two real choices"),
         ({}, ["--set", "features=whisper-tiny"], "write it as none"),
     ],
 )

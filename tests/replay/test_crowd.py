@@ -44,3 +44,8 @@ def test_answers_follow_from_the_seed_and_not_from_the_order_of_asking():
 def test_an_unknown_kind_is_refused_with_the_choices():
     with pytest.raises(QuorumError, match="careful, sloppy"):
         Crowd(["lazy"], TRUTH, 4, seed=0)
+
+
+def test_only_the_careless_pick_a_decoy():
+    crowd = Crowd(["careful", "random"], np.arange(300) % 2, labels=3, seed=0, decoys=1)
+    assert [{crowd.answer(annotator, task) for task in range(300)} for annotator in (0, 1)] == [{0, 1}, {0, 1, 2}]

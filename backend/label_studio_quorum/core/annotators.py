@@ -58,7 +58,11 @@ class Annotators:
         """At present, or for votes that were given with this `trust`."""
         trust = self.trust(annotator) if trust is None else trust
         newcomer = np.append(self.work, 0)[np.minimum(annotator, len(self.work))] < BENEFIT_OF_THE_DOUBT
-        return np.asarray(newcomer | (trust >= min(MIN_TRUST, float(self.skill.team @ LEVELS) / 2)))
+        return np.asarray(newcomer | self.is_enough(trust))
+
+    def is_enough(self, trust: FloatArray) -> BoolArray:
+        """Without a newcomer's benefit of the doubt."""
+        return trust >= min(MIN_TRUST, float(self.skill.team @ LEVELS) / 2)
 
     def typical(self) -> FloatArray:
         """The confusion matrix of the next vote, whoever gives it. Shape (labels, labels)."""
@@ -86,7 +90,8 @@ class Fitting:
         answers, self._answer = np.unique(votes.annotator * labels + votes.label, return_inverse=True)
         habit = normalised(np.bincount(votes.label, minlength=labels) + np.full(labels, assumed(labels, scale)))
         habit = np.where(real, habit / habit[real].sum() * real.mean(), 1 / labels)
-        self._plain_guess = normalised(habit * np.where(real, 1, DECOY_SLIP))
+        # Slips spread more evenly than answers do. Otherwise every slip onto a rare label would look like a find.
+        self._plain_guess = normalised(np.sqrt(habit) * np.where(real, 1, DECOY_SLIP))
         team = skill.USUAL_TEAM
         recognise, guess = np.eye(labels), np.tile(self._plain_guess, (labels, 1))
         if scale:

@@ -27,6 +27,7 @@ AMBITION = 0.25
 VOTES_FOR_A_DRAW = 2.8
 DRAWS_AT_ONCE = 20
 VOTES_BETWEEN_LATER_DRAWS = 40
+DRAWS_FOR_AN_OVERTURN = 2
 MIN_EXAMPLES = 5
 """Of a label, settled by people, before the model may give it."""
 
@@ -101,14 +102,19 @@ def advance(
         passed = sample.passed_after(snapshot, beliefs, settings)
         unvoted = int(np.count_nonzero(beliefs.answers[sample.tasks] == 0))
         if passed is not None:
+            # People choose which labels to look at, so what they overturn is no sample, only a reason for more draws.
+            overturned = beliefs.backed[sample.tasks] & ~alike(
+                beliefs.scale, beliefs.label[sample.tasks], sample.labels
+            )
             wanted = passed + (ordinary - batch.votes_before) // VOTES_BETWEEN_LATER_DRAWS
+            wanted += DRAWS_FOR_AN_OVERTURN * int(overturned[batch.drawn :].sum())
         elif _pays_off(sample.wrong(snapshot, beliefs), len(sample.tasks), unvoted, batch.number, state, settings):
             wanted, all_stand = judged + DRAWS_AT_ONCE, False
         else:
             failure = {"batches_failed": state.batches_failed + 1, "next_batch_at": voted + voted // 3 + 1}
             state = state.model_copy(update=failure)
             continue
-        wanted = min(wanted, len(sample.tasks)) if settings.budget is None else 0
+        wanted = min(wanted, len(sample.tasks)) if settings.budget is None or passed is not None else 0
         batches.append(sample.batch.model_copy(update={"drawn": max(batch.drawn, wanted)}))
     state = state.model_copy(update={"batches": tuple(batches)})
 

@@ -31,7 +31,7 @@ class Beliefs:
     weighty: IntArray
     """Those that carry weight."""
     backed: BoolArray
-    """One of those is for `label`."""
+    """One of those is for `label`, and not only by a newcomer's benefit of the doubt."""
     expert: BoolArray
     scale: Scale | None = None
     estimates: Estimates | None = None
@@ -69,6 +69,7 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
     distribution[votes.task[final]] = 0
     distribution[votes.task[final], votes.label[final]] = 1
     label[votes.task[final]] = votes.label[final]
+    trusted = weighty & (model.annotators.is_enough(trust) | votes.expert)
 
     def count(which: BoolArray) -> IntArray:
         return np.bincount(votes.task[which], minlength=tasks)
@@ -83,7 +84,7 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
         confidence=chance_of(scale, distribution, label),
         answers=count(on_task(votes)),
         weighty=count(weighty),
-        backed=count(weighty & alike(scale, votes.label, label[votes.task])) > 0,
+        backed=count(trusted & alike(scale, votes.label, label[votes.task])) > 0,
         expert=np.bincount(votes.task[final], minlength=tasks) > 0,
         scale=scale,
         estimates=estimates,

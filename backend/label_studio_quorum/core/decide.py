@@ -48,14 +48,14 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
     stuck |= nobody_left(snapshot, trusted, askable & ~stuck & (audited | ~agreed), now) & (beliefs.label != NO_LABEL)
     askable &= ~stuck
 
-    value = usefulness(snapshot, model, beliefs, settings)
+    wanted = askable & (audited | ~agreed)
+    value = usefulness(snapshot, model, beliefs, settings, wanted)
     if settings.auto_label and settings.budget is None:
         for sample in audits:
             # What the model may yet label comes last, and in the order of the draws, so that no vote on it is wasted.
             waiting = sample.tasks[audit.still_proposed(snapshot, beliefs, sample.tasks, sample.labels)]
             value[waiting] = -1.0 - np.arange(len(waiting))
     value[audited] = 4
-    wanted = askable & (audited | ~agreed)
     left = budget_left(snapshot, settings)
     if left is not None:
         wanted = (wanted | _within_budget(snapshot, askable, value, left)) & (left > 0)

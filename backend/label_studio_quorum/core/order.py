@@ -13,7 +13,9 @@ INTRODUCTION = 10
 """A newcomer's first tasks get their second vote early, since trust is learnt from overlap."""
 
 
-def usefulness(snapshot: Snapshot, model: Model, beliefs: Beliefs, settings: Settings) -> FloatArray:
+def usefulness(
+    snapshot: Snapshot, model: Model, beliefs: Beliefs, settings: Settings, is_open: BoolArray
+) -> FloatArray:
     """Higher comes first, and all are below 3. Shape (tasks,)."""
     luck = np.random.default_rng([snapshot.seed, 20]).random(len(beliefs.label))
     if settings.order == "random":
@@ -21,7 +23,7 @@ def usefulness(snapshot: Snapshot, model: Model, beliefs: Beliefs, settings: Set
     if settings.order == "least_certain":
         value = 1 - beliefs.confidence
     elif settings.order == "medium_certain":
-        value = 1 - np.abs(beliefs.confidence - np.median(beliefs.confidence if len(luck) else 0))
+        value = 1 - np.abs(beliefs.confidence - np.median(beliefs.confidence[is_open] if is_open.any() else 0))
     else:
         estimates = beliefs.estimates
         value = (

@@ -28,7 +28,7 @@ class Crowd:
 
     `kinds` has one of `KINDS` for each annotator, and `truth` a label below `labels` for each task. A tiring annotator
     is careful for `stamina` answers and then clicks at random. With `values`, the labels are those numbers, and an
-    honest error falls near the truth.
+    honest error falls near the truth. The last `decoys` labels are never right, and only the careless pick them.
     """
 
     def __init__(
@@ -39,6 +39,7 @@ class Crowd:
         seed: int,
         stamina: int = 60,
         values: FloatArray | None = None,
+        decoys: int = 0,
     ) -> None:
         for kind in kinds:
             if kind not in KINDS:
@@ -51,15 +52,16 @@ class Crowd:
         self.labels = labels
         self.numeric = values is not None
         self._values = values
+        self._real = real = labels - decoys
         self._seed = seed
         self._stamina = stamina
 
         rng = np.random.default_rng([seed, 0])
         self._difficulty = rng.exponential(size=len(truth))
         # Half the lures are the look-alike of the whole class, which a model can learn; the rest are the task's own.
-        look_alike = rng.integers(1, labels, size=labels)[truth]
-        own = rng.integers(1, labels, size=len(truth))
-        self._lure = (truth + np.where(rng.random(len(truth)) < 0.5, look_alike, own)) % labels
+        look_alike = rng.integers(1, real, size=real)[truth]
+        own = rng.integers(1, real, size=len(truth))
+        self._lure = (truth + np.where(rng.random(len(truth)) < 0.5, look_alike, own)) % real
         self._pull = rng.normal(size=len(truth))
         self._accuracy = np.random.default_rng([seed, 1]).uniform(*CAREFUL_ACCURACY, size=len(kinds))
         self._favourite = np.random.default_rng([seed, 2]).integers(labels, size=len(kinds))
@@ -92,4 +94,4 @@ class Crowd:
             return int(self.truth[task])
         if rng.random() < LURE:
             return int(self._lure[task])
-        return int((self.truth[task] + rng.integers(1, self.labels)) % self.labels)
+        return int((self.truth[task] + rng.integers(1, self._real)) % self._real)

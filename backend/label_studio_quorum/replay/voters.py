@@ -21,7 +21,9 @@ def choose_voters(
         if folder.votes is None:
             simulate = f"simulate a team with {_EXAMPLE}" if folder.truth else f"add a truth.csv and pass {_EXAMPLE}"
             raise QuorumError(f"{folder.path} has no recorded votes; add a votes.csv, or {simulate}")
-        return _checked(folder.votes.labels, "votes.csv", settings), folder.votes
+        # A decoy that nobody picked is still on offer.
+        unpicked = () if folder.votes.numeric else settings.decoy_labels
+        return _checked(tuple(dict.fromkeys([*folder.votes.labels, *unpicked])), "votes.csv", settings), folder.votes
     if folder.truth is None:
         raise QuorumError(f"a simulated team answers from the truth; add a truth.csv to {folder.path}")
     if len(unknown := (folder.truth.label == NO_LABEL).nonzero()[0]):
@@ -34,7 +36,8 @@ def choose_voters(
         _checked(labels, "truth.csv", settings)
         return labels, Crowd(_kinds(crowd), truth, len(labels), seed, values=values_of(labels))
     labels = _checked(tuple(dict.fromkeys([*folder.truth.labels, *settings.decoy_labels])), "truth.csv", settings)
-    return labels, Crowd(_kinds(crowd), folder.truth.label, len(labels), seed)
+    decoys = len(labels) - len(folder.truth.labels)
+    return labels, Crowd(_kinds(crowd), folder.truth.label, len(labels), seed, decoys=decoys)
 
 
 def _checked(labels: tuple[str, ...], file: str, settings: Settings) -> tuple[str, ...]:
