@@ -8,7 +8,6 @@ from scipy.optimize import minimize
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray, log, normalised, softmax
 from label_studio_quorum.core.embedding import Embedding
-from label_studio_quorum.core.scale import Scale
 
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 MIN_EXAMPLES = 8
@@ -24,26 +23,19 @@ class Calibration:
         return self.sharpness * scores + np.where(prior > 0, self.prior_weight, 1) * log(prior)
 
 
-def held_out_scores(
-    embedding: Embedding, rows: IntArray, beliefs: FloatArray, prior: FloatArray, scale: Scale | None
-) -> FloatArray:
+def held_out_scores(embedding: Embedding, rows: IntArray, beliefs: FloatArray, prior: FloatArray) -> FloatArray:
     """Train on the embedding's `rows`, and score every row without its own belief. Shape (known, labels)."""
     # A belief is part prior and part news. Only the news is a target, and little news makes a light example.
     news = np.maximum(1 - (beliefs[:, prior > 0] / prior[prior > 0]).min(axis=1), 1e-3)[:, None]
-    if scale is None:
-        scores = _ridge(embedding, rows, beliefs - prior, news)
-        return np.asarray(scores / (scores.std() + 1e-9))
-    # On a scale it is a regressor: one number is predicted, and its held-out errors say how far off that may be.
-    points = np.clip((scale.values - np.median(scale.values)) / scale.span, -2, 2)
-    targets = (beliefs - prior) @ points[:, None]
-    predicted = _ridge(embedding, rows, targets, news)
-    predicted *= max(0, (predicted[rows] * targets).sum()) / ((predicted[rows] ** 2).sum() + 1e-12)
-    variance = np.mean((predicted[rows] - targets) ** 2) + 1e-4
-    return np.asarray(-((points - prior @ points - predicted) ** 2) / (2 * variance))
+    scores = ridge(embedding, rows, beliefs - prior, news)
+    return np.asarray(scores / (scores.std() + 1e-9))
 
 
-def _ridge(embedding: Embedding, rows: IntArray, targets: FloatArray, news: FloatArray) -> FloatArray:
-    """Predictions for every row of the embedding, with the penalty under which the held-out ones fit best."""
+def ridge(embedding: Embedding, rows: IntArray, targets: FloatArray, news: FloatArray) -> FloatArray:
+    """Predictions for every row of the embedding, with the penalty under which the held-out ones fit best.
+
+    `news` scales each of the `rows`, and its `targets` are already scaled by it.
+    """
     targets = targets.astype(np.float32)
     inputs = embedding.coordinates[rows] * news.astype(np.float32)
     if len(rows) < inputs.shape[1]:

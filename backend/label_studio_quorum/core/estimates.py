@@ -34,14 +34,14 @@ class Estimates:
         return np.asarray(np.diff(below, axis=1))
 
 
-def estimate(scale: Scale, before: FloatArray, task: IntArray, label: IntArray, weight: FloatArray) -> Estimates:
-    """`before`, shape (tasks, labels), is the belief without votes. A typical vote has a `weight` of 1."""
-    # A mistyped 1000 for 10 is only a very high answer.
-    points = np.clip(scale.values, *(np.median(scale.values) + np.array([-2, 2]) * scale.span))
-    value = points[label]
+def averages(
+    scale: Scale, tasks: int, task: IntArray, label: IntArray, weight: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Each task's weighted average vote, and the variance of one typical vote on it, whose `weight` is 1."""
+    value = scale.bounded[label]
 
     def total(of_votes: FloatArray) -> FloatArray:
-        return np.bincount(task, of_votes, len(before)).astype(np.float64)
+        return np.bincount(task, of_votes, tasks).astype(np.float64)
 
     def mean(weights: FloatArray) -> FloatArray:
         return total(weights * value) / np.maximum(total(weights), 1e-12)
@@ -49,15 +49,21 @@ def estimate(scale: Scale, before: FloatArray, task: IntArray, label: IntArray, 
     centre, freedom = mean(weight), np.maximum(total(np.sign(weight)) - 1, 0)
     squares = total(weight * (value - centre[task]) ** 2)
     usual = (squares.sum() + 2 * (WORST_NOISE * scale.span) ** 2) / (freedom.sum() + 2)
-    noise = (NOISE_PRIOR * usual + squares) / (NOISE_PRIOR + freedom)
     for _ in range(STEPS):
         centre = mean(weight / np.maximum(1, np.abs(value - centre[task]) / (OUTLYING * np.sqrt(usual))))
+    return centre, (NOISE_PRIOR * usual + squares) / (NOISE_PRIOR + freedom)
 
-    expected = before @ points
-    vagueness = np.maximum(before @ points**2 - expected**2, (0.01 * scale.span) ** 2)
-    of_votes = total(weight) / noise
+
+def estimate(scale: Scale, before: FloatArray, task: IntArray, label: IntArray, weight: FloatArray) -> Estimates:
+    """`before`, shape (tasks, labels), is the belief without votes."""
+    centre, noise = averages(scale, len(before), task, label, weight)
+    expected = before @ scale.bounded
+    vagueness = np.maximum(before @ scale.bounded**2 - expected**2, (0.01 * scale.span) ** 2)
+    of_votes = np.bincount(task, weight, len(before)) / noise
     precision = of_votes + 1 / vagueness
-    narrowing = (precision**-0.5 - (precision + 1 / noise) ** -0.5) / scale.span
+    # The ends of the scale cut a belief short. That is no reason to ask there last, where a regressor learns most.
+    known = of_votes + 1 / np.maximum(vagueness, np.median(vagueness) if len(before) else 0)
+    narrowing = (known**-0.5 - (known + 1 / noise) ** -0.5) / scale.span
     return Estimates((centre * of_votes + expected / vagueness) / precision, precision**-0.5, narrowing)
 
 

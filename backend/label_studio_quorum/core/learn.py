@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from label_studio_quorum.core import classifier
+from label_studio_quorum.core import classifier, regressor
 from label_studio_quorum.core.annotators import Annotators, Fitting, assumed
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, log, normalised, softmax, sum_by
 from label_studio_quorum.core.embedding import Embedding, embed
+from label_studio_quorum.core.estimates import averages
 from label_studio_quorum.core.scale import scale_of
 from label_studio_quorum.core.skill import LEVELS
 from label_studio_quorum.core.snapshot import Snapshot, Votes
@@ -101,6 +102,18 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         of_votes[final, votes.label[final]] += EXPERT_EVIDENCE
         return of_votes, sum_by(slot, of_votes, len(voted))
 
+    def log_opinion(embedding: Embedding, rows: IntArray, taught: BoolArray) -> FloatArray:
+        if scale:
+            skill = fitting.annotators.skill
+            heard = weight[:, 0] * (skill.at_vote @ LEVELS) / (skill.team @ LEVELS)
+            average, noise = averages(scale, len(voted), slot, votes.label, heard)
+            return regressor.log_opinion(
+                embedding, rows, average[taught], (noise / np.bincount(slot, heard).clip(1e-6))[taught], scale
+            )
+        of_tasks = evidence()[1][taught]
+        scores = classifier.held_out_scores(embedding, rows, softmax(log(prior) + of_tasks), prior)
+        return classifier.calibrate(scores[rows], of_tasks, prior).apply(scores, prior)
+
     prior = habit = normalised(fitting.annotators.habit * real)
     before = np.tile(log(prior), (len(snapshot.tasks.deleted), 1))
     has_opinion = np.zeros(len(before), dtype=bool)
@@ -109,13 +122,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
             row = find(embedding.tasks, voted)
             taught = (row >= 0) & (np.bincount(slot, weight[:, 0], len(voted)) > 0)
             if taught.sum() >= classifier.MIN_EXAMPLES:
-                of_tasks = evidence()[1][taught]
-                scores = classifier.held_out_scores(
-                    embedding, row[taught], softmax(log(prior) + of_tasks), prior, scale
-                )
-                before[embedding.tasks] = classifier.calibrate(scores[row[taught]], of_tasks, prior).apply(
-                    scores, prior
-                )
+                before[embedding.tasks] = log_opinion(embedding, row[taught], taught)
                 has_opinion[embedding.tasks] = True
         for _ in range(ROUNDS):
             of_votes, of_tasks = evidence()

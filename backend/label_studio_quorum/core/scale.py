@@ -23,6 +23,12 @@ class Scale:
     tolerance: float
 
     @cached_property
+    def bounded(self) -> FloatArray:
+        """The values as they enter averages, where a mistyped 1000 for 10 is only a very high answer."""
+        middle = np.median(self.values)
+        return np.asarray(np.clip(self.values, middle - 2 * self.span, middle + 2 * self.span))
+
+    @cached_property
     def distance(self) -> FloatArray:
         """Shape (labels, labels)."""
         return np.abs(self.values[:, None] - self.values)
