@@ -31,7 +31,8 @@ MAX_TEAM = 20  # Label Studio's SQLite has one writer at a time.
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """Removed at the end, also when the demo is terminated or its terminal is closed."""
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    # A shell starts a background job with SIGINT ignored, and Python then leaves it so.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="quorum-demo-") as folder:
         yield Path(folder)
