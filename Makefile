@@ -10,7 +10,7 @@ test: .venv/dev-installed chromium
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()'
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 demo: .venv/installed
 	$(BIN)/quorum demo $(ARGS)

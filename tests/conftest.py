@@ -70,6 +70,6 @@ def pytest_runtest_makereport(item):
 def pytest_sessionfinish(session):
     """In CI, a skipped test or module fails the run: it would hide something that did not get installed."""
     terminal = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("CI") == "true" and terminal.stats.get("skipped"):
+    if os.environ.get("CI") == "true" and terminal and terminal.stats.get("skipped"):
         terminal.write_line("\nTests were skipped, which is a failure when CI=true.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -49,7 +49,8 @@ class Snapshots:
             last_active=last_active,
             declined=declined,
             features=features,
-            can_check=can_check,
+            # Connecting adds nothing to a project until someone has worked on it.
+            can_check=can_check and bool((last_active >= mirror.project.started).any()),
             answered_checks=frozenset(
                 check.number for check in mirror.checks.values() if check.over and check.number is not None
             ),
