@@ -49,3 +49,10 @@ def test_an_unknown_kind_is_refused_with_the_choices():
 def test_only_the_careless_pick_a_decoy():
     crowd = Crowd(["careful", "random"], np.arange(300) % 2, labels=3, seed=0, decoys=1)
     assert [{crowd.answer(annotator, task) for task in range(300)} for annotator in (0, 1)] == [{0, 1}, {0, 1, 2}]
+
+
+def test_accuracy_can_be_set_and_is_lower_on_hard_tasks():
+    crowd = Crowd(["careful"], TRUTH, 4, seed=0, accuracy=(0.7, 0.7), only_hard=[0])
+    right = answers(crowd, 0) == TRUTH
+    assert right.mean() == pytest.approx(0.7, abs=0.03)
+    assert right[crowd.takes(0)].mean() < 0.45

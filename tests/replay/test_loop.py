@@ -78,3 +78,24 @@ def test_recorded_votes_run_out_and_a_second_answer_is_a_repeat():
     assert run.votes.purpose[run.votes.task == 0].tolist() == [Purpose.ORDINARY, Purpose.REPEAT]
     assert run.plan.source.tolist() == [Source.UNRESOLVED, Source.EXPERT, Source.GUESS]
     assert run.plan.label.tolist() == [1, 1, -1]
+
+
+@pytest.mark.parametrize("after_votes", [40, 10_000])
+def test_a_second_wave_arrives_on_time_or_when_the_work_runs_out(after_votes):
+    truth, features = clusters(120, 4)
+    arrival, seen = np.repeat([0, after_votes], 60), []
+    crowd = Crowd(TEAM, truth, 4, 0)
+    run = replay(names(4), 120, features, crowd, Settings(), 0, watch=seen.append, arrival=arrival)
+    before = [each for each in seen if len(each.plan.label) == 60]
+    assert all(len(each.snapshot.features.values) == 60 and len(each.votes) < after_votes for each in before)
+    assert (len(before[-1].plan.queue) > 0) == (after_votes == 40)
+    assert Source.GUESS not in run.plan.source
+    assert np.mean(run.plan.label == truth) > 0.9
+
+
+def test_an_annotator_can_be_handed_only_hard_tasks():
+    truth, _ = clusters(200, 4)
+    crowd = Crowd(["careful"] * 6, truth, 4, 0, only_hard=[0])
+    votes = replay(names(4), 200, None, crowd, Settings(check_rate=0), 0).votes
+    assert crowd.takes(0)[votes.task[votes.annotator == 0]].mean() == 1
+    assert crowd.takes(0)[votes.task[votes.annotator == 1]].mean() < 0.5

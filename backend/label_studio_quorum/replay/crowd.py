@@ -1,10 +1,10 @@
 """Simulated annotators, for replay and for the demo."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.errors import QuorumError
 
 KINDS = ("careful", "sloppy", "biased", "random", "constant", "tiring")
@@ -21,6 +21,7 @@ SCATTER = 0.5
 """On a scale, an honest error's deviation as a share of the range, for each unit by which accuracy falls short of 1."""
 SHARED_ERROR = 0.25
 """The share of that error's variance that is the task's own, and so the same for everyone."""
+HARD_SHARE = 0.15
 
 
 class Crowd:
@@ -29,6 +30,7 @@ class Crowd:
     `kinds` has one of `KINDS` for each annotator, and `truth` a label below `labels` for each task. A tiring annotator
     is careful for `stamina` answers and then clicks at random. With `values`, the labels are those numbers, and an
     honest error falls near the truth. The last `decoys` labels are never right, and only the careless pick them.
+    Careful work is right at a rate within `accuracy`. The annotators in `only_hard` are handed only the hardest tasks.
     """
 
     def __init__(
@@ -40,6 +42,8 @@ class Crowd:
         stamina: int = 60,
         values: FloatArray | None = None,
         decoys: int = 0,
+        accuracy: tuple[float, float] = CAREFUL_ACCURACY,
+        only_hard: Collection[int] = (),
     ) -> None:
         for kind in kinds:
             if kind not in KINDS:
@@ -55,6 +59,7 @@ class Crowd:
         self._real = real = labels - decoys
         self._seed = seed
         self._stamina = stamina
+        self._only_hard = only_hard
 
         rng = np.random.default_rng([seed, 0])
         self._difficulty = rng.exponential(size=len(truth))
@@ -63,8 +68,12 @@ class Crowd:
         own = rng.integers(1, real, size=len(truth))
         self._lure = (truth + np.where(rng.random(len(truth)) < 0.5, look_alike, own)) % real
         self._pull = rng.normal(size=len(truth))
-        self._accuracy = np.random.default_rng([seed, 1]).uniform(*CAREFUL_ACCURACY, size=len(kinds))
+        self._accuracy = np.random.default_rng([seed, 1]).uniform(*accuracy, size=len(kinds))
         self._favourite = np.random.default_rng([seed, 2]).integers(labels, size=len(kinds))
+
+    def takes(self, annotator: int) -> BoolArray:
+        """The tasks that may be handed to them, checks aside. Shape (tasks,)."""
+        return np.asarray(self._difficulty >= (-np.log(HARD_SHARE) if annotator in self._only_hard else 0))
 
     def answer(self, annotator: int, task: int, attempt: int = 0, work_done: int = 0) -> int:
         """The label given. `attempt` numbers repeats of the task, and `work_done` counts earlier answers to any."""
