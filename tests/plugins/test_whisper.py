@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 from label_studio_quorum.features import ExtractorUnavailable, choose_extractor
-from quorum_plugins.audio.whisper import BINS, RATE, WhisperTiny, power_spectrogram
+from quorum_plugins.audio.whisper import BINS, MODEL, RATE, WhisperTiny, power_spectrogram
 from quorum_plugins.audio.whisper_graph import build_graph
-from quorum_plugins.audio.whisper_weights import find_weights
 from quorum_plugins.runtime import open_session
 from tests.plugins.sounds import encoded, melody
 
@@ -32,7 +31,7 @@ def extract():
 def test_the_graph_computes_what_the_publishers_code_does_and_integers_stay_close():
     power = {"power": power_spectrogram(np.tile(melody(2, RATE), 15))}
     exact, quick = (
-        open_session(build_graph(find_weights(), RATE, BINS, quantize=quantize)).run(None, power)[0]
+        open_session(build_graph(MODEL.find(), RATE, BINS, quantize=quantize)).run(None, power)[0]
         for quantize in (False, True)
     )
     np.testing.assert_allclose(exact[::499, ::255], PUBLISHERS, atol=1e-3)
@@ -79,7 +78,7 @@ def test_threads_get_the_same_vectors_as_one_caller(extract):
 
 @pytest.mark.parametrize("as_folder", [False, True])
 def test_supplied_weights_are_needed_only_once(monkeypatch, tmp_path, as_folder):
-    weights = find_weights()
+    weights = MODEL.find()
     monkeypatch.setenv("QUORUM_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("QUORUM_WHISPER_WEIGHTS", str(weights.parent if as_folder else weights))
     first = WhisperTiny().extract(encoded(melody()))

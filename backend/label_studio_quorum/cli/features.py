@@ -31,13 +31,15 @@ def features(
 
     settings, folder = parse_assignments(assignments or ()), read_tasks(data_dir)
     if folder.kind is None:
-        raise QuorumError(f"{data_dir / 'tasks.csv'} names no files; add a file column with each clip's path")
+        raise QuorumError(
+            f"{data_dir / 'tasks.csv'} has no files or texts; add a file column of clips' paths, or a text column"
+        )
     if (extractor := choose_extractor(settings.extractor_name(folder.kind), folder.kind)) is None:
         raise QuorumError("features is none, which leaves nothing to compute; leave it out or name an extractor")
     # Opened first, so that a wrong path is refused before the work and not after it.
     with replacing(out) as file:
         with progress_bar("Computing features") as progress:
-            extracted = extract_files(extractor, folder.files, progress)
+            extracted = extract_files(extractor, folder.sources, progress)
         report_problems(folder.tasks, extracted.problems)
         if not extracted.rows.size:
             raise QuorumError(f"no file could be read; the file column holds paths of clips, relative to {data_dir}")

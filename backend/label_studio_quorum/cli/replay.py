@@ -108,8 +108,10 @@ def features_for(folder: "DataFolder", settings: "Settings") -> "Features | None
     try:
         if (extractor := choose_extractor(settings.extractor_name(folder.kind), folder.kind)) is None:
             return None
+        if folder.kind == "text" and folder.text_field != "text":
+            typer.echo(f"Taking each task's text from its field {folder.text_field!r:.60}.", err=True)
         with progress_bar("Computing features") as progress:
-            extracted = extract_files_once(extractor, folder.files, progress)
+            extracted = extract_files_once(extractor, folder.sources, progress)
     except ExtractorUnavailable as error:
         typer.echo(f"Warning: going on without the model: {error}", err=True)
         return None

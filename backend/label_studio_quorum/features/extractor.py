@@ -10,7 +10,7 @@ from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.errors import QuorumError
 
 ENTRY_POINT_GROUP = "quorum.features"
-DEFAULT_BY_KIND = {"audio": "whisper-tiny"}
+DEFAULT_BY_KIND = {"audio": "whisper-tiny", "text": "minilm"}
 
 
 class ExtractorUnavailable(QuorumError):
@@ -30,7 +30,7 @@ class Extractor(Protocol):
 
     @property
     def kind(self) -> str:
-        """The kind of data that it reads, such as `audio`."""
+        """The kind of data that it reads: `audio`, or `text`, which comes as a file of plain UTF-8."""
 
     @property
     def version(self) -> str:

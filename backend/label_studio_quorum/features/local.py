@@ -1,6 +1,7 @@
-"""Features of files on this machine, on every core."""
+"""Features of files and texts on this machine, on every core."""
 
 import hashlib
+import io
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,12 +14,14 @@ import numpy as np
 from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features import Extractor, UnreadableMedia, cache_dir
+from label_studio_quorum.features.text import Text
 from label_studio_quorum.files import replacing
 
 # Beyond this, threads only wait for each other to decode.
 MAX_THREADS = 8
 
 Progress = Callable[[int, int], None]
+Source = Path | Text | None
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,11 @@ class Extracted:
     """Why, for each such row."""
 
 
-def extract_files(extractor: Extractor, files: Sequence[Path | None], progress: Progress) -> Extracted:
+def extract_files(extractor: Extractor, files: Sequence[Source], progress: Progress) -> Extracted:
     return _fill(np.empty((len(files), 0), np.float32), range(len(files)), extractor, files, progress)
 
 
-def extract_files_once(extractor: Extractor, files: Sequence[Path | None], progress: Progress) -> Extracted:
+def extract_files_once(extractor: Extractor, files: Sequence[Source], progress: Progress) -> Extracted:
     """The same, from the cache if no file has changed. Those that could not be read are tried again."""
     key = hashlib.sha256(ascii([extractor.version, *map(_fingerprint, files)]).encode()).hexdigest()
     path = cache_dir() / "features" / f"{key}.npy"
@@ -49,7 +52,7 @@ def extract_files_once(extractor: Extractor, files: Sequence[Path | None], progr
 
 
 def _fill(
-    rows: FeatureArray, wanted: Sequence[int], extractor: Extractor, files: Sequence[Path | None], progress: Progress
+    rows: FeatureArray, wanted: Sequence[int], extractor: Extractor, files: Sequence[Source], progress: Progress
 ) -> Extracted:
     if wanted:
         extractor.prepare()
@@ -67,24 +70,28 @@ def _fill(
     return Extracted(rows, problems)
 
 
-def _vector_or_problem(extractor: Extractor, path: Path | None) -> FeatureArray | str:
-    if path is None:
+def _vector_or_problem(extractor: Extractor, source: Source) -> FeatureArray | str:
+    if source is None:
         return "it names no file"
     try:
+        if isinstance(source, Text):
+            return extractor.extract(io.BytesIO(source.form.words(source.stored)))
         # Opening a pipe would wait for ever.
-        if not path.is_file():
-            return f"there is no file {path}"
-        with path.open("rb") as file:
+        if not source.is_file():
+            return f"there is no file {source}"
+        with source.open("rb") as file:
             return extractor.extract(file)
     except OSError as error:
-        return f"{path}: {error.strerror}"
+        return f"{source}: {error.strerror}"
     except UnreadableMedia as error:
-        return f"{path}: {error}"
+        return f"{source}: {error}" if isinstance(source, Path) else str(error)
 
 
-def _fingerprint(path: Path | None) -> tuple[str, int, int] | None:
-    if path is not None:
+def _fingerprint(source: Source) -> tuple[str, int, int] | str | None:
+    if isinstance(source, Text):
+        return hashlib.sha256(ascii(source).encode()).hexdigest()
+    if source is not None:
         with suppress(OSError, ValueError):
-            status = path.stat()
-            return str(path.resolve()), status.st_size, status.st_mtime_ns
+            status = source.stat()
+            return str(source.resolve()), status.st_size, status.st_mtime_ns
     return None

@@ -1,14 +1,16 @@
-"""A project's features: taken from the cache, or computed in the background, once for each clip."""
+"""A project's features: taken from the cache, or computed in the background, once for each clip or text."""
 
+import io
 import logging
 import os
 import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -22,9 +24,10 @@ from label_studio_quorum.features import (
     UnreadableMedia,
     choose_extractor,
 )
+from label_studio_quorum.features.text import MAX_STORED_BYTES
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.label_studio.label_config import Question
-from label_studio_quorum.label_studio.media import MediaFetcher
+from label_studio_quorum.label_studio.media import MAX_BYTES, MediaFetcher
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.features import cache_vector, cached_vectors, media_key
@@ -65,7 +68,7 @@ class FeatureTable:
         if self._revision == self._mirror.task_revision:
             return False
         self._revision = self._mirror.task_revision
-        keys = [None if task.deleted else media_key(self._question.media(task.data)) for task in self._mirror.tasks]
+        keys = [None if task.deleted else self._key(task.data) for task in self._mirror.tasks]
         added = len(keys) - len(self._keys)
         unchanged = np.array([old == new for old, new in zip(self._keys, keys, strict=False)], dtype=bool)
         self._known = np.pad(self._known & unchanged, (0, added))
@@ -88,12 +91,17 @@ class FeatureTable:
     def features(self) -> Features | None:
         return Features(self._values, self._known.copy()) if self._known.any() else None
 
+    def _key(self, data: dict[str, Any]) -> str:
+        # The same string gives other words as a page than as plain text, and others again as an address.
+        return media_key(f"{self._question.text or ''}{self._question.media(data)}")
+
 
 @dataclass
 class Clip:
     key: str
     task_id: int
-    address: str
+    media: str
+    """Its address, or the text itself."""
     reason: str = ""
     wait: float = 0.0
     retry_at: float = 0.0
@@ -163,10 +171,11 @@ class FeatureJob:
 
     def _work(self) -> None:
         config, client = self._context.config, self._context.client
+        limit = MAX_STORED_BYTES if self._question.text else MAX_BYTES
         try:
             self._extractor.prepare()
             self.unavailable = None
-            with closing(MediaFetcher(client.url, client.auth, config.media_hosts)) as fetcher:
+            with closing(MediaFetcher(client.url, client.auth, config.media_hosts, max_bytes=limit)) as fetcher:
                 while self._waiting:
                     self._compute(self._waiting.popleft(), fetcher)
         except Exception as error:
@@ -180,9 +189,9 @@ class FeatureJob:
 
     def _compute(self, clip: Clip, fetcher: MediaFetcher) -> None:
         try:
-            if not clip.address:
+            if not clip.media:
                 raise UnreadableMedia(f"its data has no text for {self._question.template}")
-            with fetcher.open(clip.address, clip.task_id) as file, _cores:
+            with self._open(clip, fetcher) as file, _cores:
                 vector = self._extractor.extract(file)
         except Exception as error:
             # Whatever one file does to an extractor, it costs only its own features.
@@ -194,3 +203,12 @@ class FeatureJob:
         else:
             cache_vector(self._context.store, self._extractor.version, clip.key, vector)
             self._finished.append((clip.key, vector))
+
+    @contextmanager
+    def _open(self, clip: Clip, fetcher: MediaFetcher) -> Iterator[BinaryIO]:
+        text = self._question.text
+        if text and not text.linked:
+            yield io.BytesIO(text.words(clip.media))
+        else:
+            with fetcher.open(clip.media, clip.task_id) as file:
+                yield io.BytesIO(text.words(file.read())) if text else file

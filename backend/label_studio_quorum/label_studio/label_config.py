@@ -15,10 +15,11 @@ from xml.etree.ElementTree import Element
 from defusedxml import ElementTree
 
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.features.text import TextForm, as_text
 
 MAX_LABELS = 1000
 
-_KINDS = {"audio": "audio", "audioplus": "audio"}
+_KINDS = {"audio": "audio", "audioplus": "audio", "text": "text", "hypertext": "text", "paragraphs": "text"}
 _VARIABLE = re.compile(r"\$([\w.-]+)")
 _SERVED = "Quorum serves one single-choice Choices, Rating or Number tag a project"
 
@@ -36,10 +37,22 @@ class Question:
     """Where the data is, such as `$audio`."""
     type: str = "choices"
     """Or `rating` or `number`, whose labels are the points of a scale, ascending."""
+    text: TextForm | None = None
+    """How the data is stored, if it is text."""
+
+    @property
+    def inline(self) -> bool:
+        """Whether a task holds the data itself, and not its address."""
+        return self.text is not None and not self.text.linked
 
     def media(self, data: dict[str, Any]) -> str:
-        """The address of a task's file, or an empty string if its data has none."""
-        return _VARIABLE.sub(lambda match: _look_up(data, match[1]), self.template).strip()
+        """The address of a task's file, or its text if that is `inline`. Empty if its data has none."""
+
+        def filled(variable: re.Match[str]) -> str:
+            value = _look_up(data, variable[1])
+            return as_text(value) if self.inline or isinstance(value, str) else ""
+
+        return _VARIABLE.sub(filled, self.template).strip()
 
     @property
     def numeric(self) -> bool:
@@ -104,7 +117,12 @@ def parse_question(label_config: str) -> Question:
     if shown is None:
         raise QuorumError(f"{_named(control)} is about {about!r}, but no tag has that name")
     kind, labels = _KINDS.get(shown.tag.lower()), _LABELS_OF[type](control)
-    return Question(_attribute(control, "name"), about, labels, kind, _attribute(shown, "value"), type)
+    text = _text_form(shown) if kind == "text" else None
+    return Question(_attribute(control, "name"), about, labels, kind, _attribute(shown, "value"), type, text)
+
+
+def _text_form(shown: Element) -> TextForm:
+    return TextForm(shown.tag.lower(), _attribute(shown, "valueType") == "url", _attribute(shown, "textKey") or "text")
 
 
 def _refuse_unless_plain(control: Element, root: Element) -> None:
@@ -176,7 +194,7 @@ def _attribute(tag: Element, name: str) -> str:
     return next((value for key, value in tag.items() if key.lower() == name.lower()), "")
 
 
-def _look_up(data: Any, path: str) -> str:
+def _look_up(data: Any, path: str) -> object:
     for key in [path] if path in data else path.split("."):
         data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, str) else ""
+    return data

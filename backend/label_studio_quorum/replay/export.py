@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.features.text import as_text
 from label_studio_quorum.label_studio.copies import mark_in
 from label_studio_quorum.replay.folder import DataFolder, recorded_votes
 from label_studio_quorum.replay.numbers import number_in, text_of
@@ -20,6 +22,7 @@ MAX_DEPTH = 32
 """Of the folders in an address that are compared."""
 
 _HOW = "in Label Studio, choose Export and then JSON"
+_ADDRESS = re.compile(r"(\w[\w+-]*://|/data/|/tasks/|/storage-data/|data:\w+/)|[^ ]*\.\w{2,4}$")
 
 
 class _Part(BaseModel):
@@ -98,7 +101,9 @@ def read_export(path: Path, question: str | None = None, media: Path | None = No
     data = tuple(task.data for task in tasks)
     files = _files(data, media) if media else (None,) * len(tasks)
     names = tuple(task.id for task in tasks)
-    return DataFolder(path, names, data, files, votes=recorded_votes(votes), numeric=numeric)
+    items = (item for _, annotation, _ in given for item in annotation.result or ())
+    field = _text_field(data, next(str(item.get("to_name")) for item in items if item.get("from_name") == question))
+    return DataFolder(path, names, data, files, votes=recorded_votes(votes), numeric=numeric, text_field=field)
 
 
 def _tasks(path: Path) -> list[_Task]:
@@ -157,6 +162,16 @@ def _question(path: Path, wanted: str | None, found: set[str]) -> str:
     if wanted in found or (wanted is None and len(found) == 1):
         return wanted or found.pop()
     raise QuorumError(f"{path} has answers to {', '.join(map(repr, sorted(found)[:20]))}; pick one with --question")
+
+
+def _text_field(data: Sequence[Mapping[str, object]], shown: str) -> str | None:
+    """An export has no label config. It names only the tag that was `shown`, which is often named as its field is."""
+    lengths: Counter[str] = Counter()
+    for values in data:
+        lengths.update({name: len(as_text(value)) for name, value in values.items()})
+    field = next((name for name in (shown, "text") if lengths[name]), max(lengths, key=lengths.__getitem__, default=""))
+    texts = [text for values in data if (text := as_text(values.get(field)))]
+    return field if 2 * sum(bool(_ADDRESS.match(text)) for text in texts) < len(texts) else None
 
 
 def _files(data: Iterable[Mapping[str, object]], media: Path) -> tuple[Path | None, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 from label_studio_quorum.core.arrays import FeatureArray, FloatArray, IntArray
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.features.text import Text, text_in
 from label_studio_quorum.replay.sheet import Row, read_rows
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
@@ -59,11 +60,20 @@ class DataFolder:
     truth: Truth | None = None
     numeric: bool | None = None
     """Whether the labels are numbers, where that is known: an export says so, and a folder does not."""
+    text_field: str | None = None
+    """Where in `data` the tasks' text is, if they have any."""
 
     @property
     def kind(self) -> str | None:
         """The kind of data that features could be computed from."""
-        return "audio" if any(self.files) else None
+        return "audio" if any(self.files) else "text" if self.text_field else None
+
+    @property
+    def sources(self) -> Sequence[Path | Text | None]:
+        """What each task's features are computed from."""
+        if any(self.files) or not self.text_field:
+            return self.files
+        return [text_in(row.get(self.text_field)) for row in self.data]
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -99,7 +109,8 @@ def read_tasks(folder: Path) -> DataFolder:
     if not data:
         raise QuorumError(f"{path} lists no tasks; add a row for each")
     files = (folder / row["file"].replace("\\", "/") if row.get("file") else None for row in data.values())
-    return DataFolder(folder, tuple(data), tuple(data.values()), tuple(files))
+    text_field = "text" if any(row.get("text") for row in data.values()) else None
+    return DataFolder(folder, tuple(data), tuple(data.values()), tuple(files), text_field=text_field)
 
 
 def look_alike_labels(folder: DataFolder) -> list[list[str]]:

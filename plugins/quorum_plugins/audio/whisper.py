@@ -3,18 +3,21 @@
 Later layers specialise in words, and tell sounds and emotions apart no better.
 """
 
-import threading
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from label_studio_quorum.core.arrays import FeatureArray
-from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import ExtractorUnavailable, cache_dir
-from label_studio_quorum.files import replacing
-from quorum_plugins.audio.whisper_weights import find_weights
+from quorum_plugins.built import Built
 from quorum_plugins.runtime import open_session
+from quorum_plugins.weights import WEIGHTS, Published
 
+MODEL = Published(
+    "openai/whisper-tiny",
+    "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    {WEIGHTS: "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"},
+    "QUORUM_WHISPER_WEIGHTS",
+)
 RATE = 16_000
 FRAME = 400
 HOP = 160
@@ -32,16 +35,15 @@ class WhisperTiny:
     version = "whisper-tiny-1"
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._session: Any = None
+        self._encoder = Built(f"{self.version}.onnx", _build, open_session)
 
     def prepare(self) -> None:
-        self._encoder()
+        self._encoder.get()
 
     def extract(self, file: BinaryIO) -> FeatureArray:
         from quorum_plugins.audio.decode import mono_windows
 
-        encoder = self._encoder()
+        encoder = self._encoder.get()
         steps, sums, squares = 0, np.zeros(()), np.zeros(())
         for samples in mono_windows(file, RATE, WINDOW):
             (hidden,) = encoder.run(None, {"power": power_spectrogram(samples)})
@@ -51,27 +53,11 @@ class WhisperTiny:
         mean = sums / steps
         return np.concatenate([mean, np.sqrt((squares / steps - mean**2).clip(0))], dtype=np.float32)
 
-    def _encoder(self) -> Any:
-        with self._lock:
-            if self._session is None:
-                self._session = self._load()
-            return self._session
 
-    def _load(self) -> Any:
-        path = cache_dir() / "models" / f"{self.version}.onnx"
-        if not path.exists():
-            from quorum_plugins.audio.whisper_graph import build_graph
+def _build() -> bytes:
+    from quorum_plugins.audio.whisper_graph import build_graph
 
-            graph = build_graph(find_weights(), RATE, BINS)
-            try:
-                with replacing(path) as file:
-                    file.write(graph)
-            except QuorumError as error:
-                raise ExtractorUnavailable(f"{error}, and name it in QUORUM_CACHE_DIR") from None
-        try:
-            return open_session(path)
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise ExtractorUnavailable(f"cannot load {path} ({error}); delete it, and it is built again") from None
+    return build_graph(MODEL.find(), RATE, BINS)
 
 
 def power_spectrogram(samples: FeatureArray) -> FeatureArray:

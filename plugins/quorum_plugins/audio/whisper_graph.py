@@ -5,22 +5,19 @@ spectrogram of shape (frames, bins), and gives `hidden`, the layers' outputs sid
 """
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 from safetensors import safe_open
 
 from label_studio_quorum.core.arrays import FeatureArray
+from quorum_plugins.graph import EVERY_PRODUCT, Graph
 
 LAYERS = 2
 WIDTH = 384
 HEADS = 6
 MELS = 80
 
-# One bit short of int8: on x86 without VNNI, sums of two full-range products overflow 16 bits.
-_WEIGHT_STEPS = 63
 # These make nine tenths of the rounding error when they run in integers, so they stay in floating point.
 _SENSITIVE = ("conv", "layers.0.self_attn")
 
@@ -28,67 +25,14 @@ _SENSITIVE = ("conv", "layers.0.self_attn")
 def build_graph(weights: Path, rate: int, bins: int, *, quantize: bool = True) -> bytes:
     """The serialized model. Without `quantize` it computes exactly what the publisher's does, more slowly."""
     with safe_open(weights, "numpy") as tensors:
-        graph = _Graph(tensors, quantize)
+        graph = Graph(tensors, "model.encoder.", _SENSITIVE if quantize else EVERY_PRODUCT)
         state = _embedding(graph, _log_mel(graph, "power", _mel_filters(rate, bins)))
         outputs = []
         for layer in range(LAYERS):
             state = graph.op("Add", state, _attention(graph, state, f"layers.{layer}"))
             state = graph.op("Add", state, _feed_forward(graph, state, f"layers.{layer}"))
             outputs.append(state)
-    body = helper.make_graph(
-        [*graph.nodes, helper.make_node("Concat", outputs, ["hidden"], axis=1)],
-        "whisper",
-        [helper.make_tensor_value_info("power", TensorProto.FLOAT, ["frames", bins])],
-        [helper.make_tensor_value_info("hidden", TensorProto.FLOAT, ["steps", LAYERS * WIDTH])],
-        graph.constants,
-    )
-    # The versions are fixed because a new onnx writes, by default, what ONNX Runtime cannot read yet.
-    model: bytes = helper.make_model(
-        body, opset_imports=[helper.make_opsetid("", 20)], ir_version=9
-    ).SerializeToString()
-    return model
-
-
-class _Graph:
-    """Collects nodes. A value is known by its name."""
-
-    def __init__(self, tensors: Any, quantize: bool) -> None:
-        self._tensors = tensors
-        self._quantize = quantize
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def weight(self, name: str) -> FeatureArray:
-        return np.asarray(self._tensors.get_tensor(f"model.encoder.{name}"), np.float32)
-
-    def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
-        """Add a node. An input that is not a name becomes a constant."""
-        names = [value if isinstance(value, str) else self._constant(np.asarray(value)) for value in inputs]
-        output = f"{kind}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
-        return output
-
-    def product(self, rows: str, name: str, matrix: FeatureArray, bias: FeatureArray) -> str:
-        """`rows @ matrix.T + bias`. ONNX Runtime fuses the integer form into one kernel."""
-        if name.startswith(_SENSITIVE) or not self._quantize:
-            return self.op("Add", self.op("MatMul", rows, matrix.T), bias)
-        step = np.abs(matrix).max(axis=1).clip(1e-12) / _WEIGHT_STEPS
-        integers, scale, zero = (f"{part}{len(self.nodes)}" for part in ("integers", "scale", "zero"))
-        self.nodes.append(helper.make_node("DynamicQuantizeLinear", [rows], [integers, scale, zero]))
-        product = self.op("MatMulInteger", integers, np.rint(matrix.T / step).astype(np.int8), zero)
-        scaled = self.op("Mul", self.op("Cast", product, to=TensorProto.FLOAT), self.op("Mul", scale, step))
-        return self.op("Add", scaled, bias)
-
-    def linear(self, rows: str, name: str) -> str:
-        return self.product(rows, name, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"))
-
-    def norm(self, rows: str, name: str) -> str:
-        return self.op("LayerNormalization", rows, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"))
-
-    def _constant(self, value: NDArray[Any]) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(value, name))
-        return name
+    return graph.serialize(helper.make_tensor_value_info("power", TensorProto.FLOAT, ["frames", bins]), outputs)
 
 
 def _mel_filters(rate: int, bins: int) -> FeatureArray:
@@ -101,7 +45,7 @@ def _mel_filters(rate: int, bins: int) -> FeatureArray:
     return np.stack(triangles, axis=1).astype(np.float32)
 
 
-def _log_mel(graph: _Graph, power: str, filters: FeatureArray) -> str:
+def _log_mel(graph: Graph, power: str, filters: FeatureArray) -> str:
     """Whisper's input: log10 of the mel energies, floored 80 dB below their peak, as (x + 4) / 4."""
     energy = graph.op("MatMul", power, filters)
     floor = graph.op("Max", graph.op("Mul", graph.op("ReduceMax", energy), np.float32(1e-8)), np.float32(1e-10))
@@ -109,14 +53,14 @@ def _log_mel(graph: _Graph, power: str, filters: FeatureArray) -> str:
     return graph.op("Add", graph.op("Mul", log, np.float32(1 / (4 * np.log(10)))), np.float32(1))
 
 
-def _embedding(graph: _Graph, mel: str) -> str:
+def _embedding(graph: Graph, mel: str) -> str:
     steps = _convolution(graph, _convolution(graph, mel, "conv1", stride=1), "conv2", stride=2)
     # The clip is not padded to 30 seconds, so it takes only as many positions as it has steps.
     positions = graph.op("Slice", graph.weight("embed_positions.weight"), [0], graph.op("Shape", steps, end=1))
     return graph.op("Add", steps, positions)
 
 
-def _convolution(graph: _Graph, rows: str, name: str, stride: int) -> str:
+def _convolution(graph: Graph, rows: str, name: str, stride: int) -> str:
     """A kernel of three as one matrix product over each row and its neighbours, then GELU."""
     padded = graph.op("Pad", rows, [1, 0, 1, 0])
     ends = (-2, -1, np.iinfo(np.int64).max)
@@ -127,24 +71,12 @@ def _convolution(graph: _Graph, rows: str, name: str, stride: int) -> str:
     )
 
 
-def _attention(graph: _Graph, state: str, layer: str) -> str:
+def _attention(graph: Graph, state: str, layer: str) -> str:
     name = f"{layer}.self_attn"
-    scale = (WIDTH // HEADS) ** -0.5
-    query, key, value = (graph.weight(f"{name}.{part}_proj.weight") for part in "qkv")
-    biases = [graph.weight(f"{name}.q_proj.bias") * scale, np.zeros(WIDTH), graph.weight(f"{name}.v_proj.bias")]
-    together = graph.product(
-        graph.norm(state, f"{name}_layer_norm"),
-        name,
-        np.concatenate([query * scale, key, value]),
-        np.concatenate(biases, dtype=np.float32),
-    )
-    by_head = graph.op("Transpose", graph.op("Reshape", together, [0, 3, HEADS, -1]), perm=[1, 2, 0, 3])
-    queries, keys, values = (graph.op("Gather", by_head, part) for part in range(3))
-    shares = graph.op("Softmax", graph.op("MatMul", queries, graph.op("Transpose", keys, perm=[0, 2, 1])))
-    by_step = graph.op("Transpose", graph.op("MatMul", shares, values), perm=[1, 0, 2])
-    return graph.linear(graph.op("Reshape", by_step, [0, WIDTH]), f"{name}.out_proj")
+    rows = graph.norm(state, f"{name}_layer_norm")
+    return graph.linear(graph.attention(rows, [f"{name}.{part}_proj" for part in "qkv"], HEADS), f"{name}.out_proj")
 
 
-def _feed_forward(graph: _Graph, state: str, layer: str) -> str:
+def _feed_forward(graph: Graph, state: str, layer: str) -> str:
     wide = graph.linear(graph.norm(state, f"{layer}.final_layer_norm"), f"{layer}.fc1")
     return graph.linear(graph.op("Gelu", wide), f"{layer}.fc2")
