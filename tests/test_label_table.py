@@ -48,3 +48,9 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert path.read_text() == "old"
     with pytest.raises(QuorumError, match="cannot write"):
         write_csv(path / "inside.csv", ["a"], [])
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (path := tmp_path / "t.csv").touch(mode=0o600)
+    write_csv(path, ["a"], [])
+    assert (read(path), path.stat().st_mode & 0o777) == ([["a"]], 0o600)

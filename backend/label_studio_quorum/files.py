@@ -1,5 +1,7 @@
 """Writing a file so that nobody ever reads half of it."""
 
+import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +15,9 @@ from label_studio_quorum.errors import QuorumError
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` if the block ends well. Missing folders are made."""
     try:
-        if path.exists() and not path.is_file():
-            # A pipe or a device, such as /dev/stdout, must be written to and not replaced.
-            with path.open("wb") as file:
+        if path == Path("/dev/stdout") or (path.exists() and not path.is_file()):
+            # A pipe or a device must be written to and not replaced, and so must a file that a shell has opened.
+            with path.open("ab") as file:
                 yield file
             return
         target = path.resolve()
@@ -23,7 +25,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
         try:
             with draft.open("xb") as file:
+                replaces = target.exists()
+                if replaces:
+                    # A file that was kept from other users stays so.
+                    shutil.copymode(target, draft)
                 yield file
+                if replaces:
+                    # Or a power cut could leave neither the old file nor the new.
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

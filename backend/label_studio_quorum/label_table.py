@@ -1,10 +1,11 @@
-"""The table of final labels that `quorum export` and `quorum replay` write."""
+"""The table of final labels that `quorum export` and `quorum replay` write, and the files that tables go into."""
 
 import codecs
 import csv
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
@@ -12,9 +13,12 @@ from label_studio_quorum.core.snapshot import NO_LABEL, Source
 from label_studio_quorum.files import replacing
 
 COLUMNS = ("task", "question", "label", "source", "confidence", "votes")
+SOURCE_NAMES = tuple(source.name.lower() for source in Source)
+"""By number."""
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def write_label_table(
@@ -28,34 +32,60 @@ def write_label_table(
     confidence: FloatArray,
     votes: IntArray,
     distribution: FloatArray,
-    data: Sequence[Mapping[str, object]],
+    data: Iterable[Mapping[str, object]],
 ) -> None:
-    """One row a task: `COLUMNS`, a `p_<label>` for each label, then the task's data."""
+    """One row a task: `COLUMNS`, a `p_<label>` for each label, then the task's `data`, which is read twice."""
     header = [*COLUMNS, *(f"p_{name}" for name in labels)]
     keys = list(dict.fromkeys(key for values in data for key in values))
+    # Most cells are shares. They are formatted a row at a time, and need no guard.
+    shares, names, asked = " ".join(["%.6g"] * len(labels)), [*map(_cell, labels)], _cell(question)
     rows = (
         [
-            task,
-            question,
-            None if label[row] == NO_LABEL else labels[label[row]],
-            Source(source[row]).name.lower(),
+            _cell(task),
+            asked,
+            "" if label[row] == NO_LABEL else names[label[row]],
+            SOURCE_NAMES[source[row]],
             f"{confidence[row]:.6g}",
-            int(votes[row]),
-            *(f"{share:.6g}" for share in distribution[row].tolist()),
-            *(data[row].get(key) for key in keys),
+            str(votes[row]),
+            *(shares % tuple(distribution[row].tolist())).split(),
+            *(_cell(values.get(key)) for key in keys),
         ]
-        for row, task in enumerate(tasks)
+        for row, (task, values) in enumerate(zip(tasks, data, strict=True))
     )
-    write_csv(path, [*header, *_data_columns(keys, header)], rows)
+    _write_cells(path, [*header, *_data_columns(keys, header)], rows)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write UTF-8 in one step, so that no cell runs as a formula in a spreadsheet."""
+    _write_cells(path, header, (map(_cell, row) for row in rows))
+
+
+def write_json_lines(path: Path, records: Iterable[object]) -> None:
+    with _text_file(path) as file:
+        for record in records:
+            file.write(f"{_json(record)}\n")
+
+
+def write_json_list(path: Path, records: Iterable[object]) -> None:
+    with _text_file(path) as file:
+        file.write("[")
+        for number, record in enumerate(records):
+            file.write(f"{',' if number else ''}\n{_json(record)}")
+        file.write("\n]\n")
+
+
+def _write_cells(path: Path, header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
+    with _text_file(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, header))
+        writer.writerows(rows)
+
+
+@contextmanager
+def _text_file(path: Path) -> Iterator[codecs.StreamWriter]:
     with replacing(path) as file:
         # JSON can carry half of a surrogate pair, which UTF-8 cannot.
-        writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+        yield codecs.getwriter("utf-8")(file, "backslashreplace")
 
 
 def _data_columns(keys: Sequence[str], header: Sequence[str]) -> list[str]:
@@ -74,5 +104,5 @@ def _data_columns(keys: Sequence[str], header: Sequence[str]) -> list[str]:
 def _cell(value: object) -> str:
     if value is None:
         return ""
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else _json(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

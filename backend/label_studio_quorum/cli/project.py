@@ -1,7 +1,6 @@
-"""The commands that connect a project, export its labels and hand it back."""
+"""The commands that connect a project and hand it back."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,7 +18,6 @@ from label_studio_quorum.cli.connection import (
 )
 from label_studio_quorum.cli.options import Assignments, progress_bar
 from label_studio_quorum.config import http_url
-from label_studio_quorum.errors import QuorumError
 
 if TYPE_CHECKING:
     from label_studio_quorum.store.database import Store
@@ -64,21 +62,6 @@ def _first_report(store: "Store", project: int, since: float) -> dict[str, Any]:
                 return row.report
         time.sleep(0.1)
     return store.project(project).report
-
-
-def export(
-    project: ProjectId,
-    out: Annotated[Path, typer.Option(dir_okay=False, help="The CSV file to write.")],
-    data_dir: DataDir = DEFAULT_DATA_DIR,
-) -> None:
-    """Write one row for each task: its label, source, confidence, votes, distribution and data."""
-    if out.suffix.lower() in (".json", ".jsonl", ".xlsx", ".tsv", ".parquet"):
-        raise QuorumError(f"export writes CSV; name the file {out.with_suffix('.csv').name}")
-    from label_studio_quorum.jobs.export import export_labels
-    from label_studio_quorum.store.database import existing_store
-
-    store = existing_store(data_dir.expanduser())
-    typer.echo(f"Wrote {export_labels(store, store.project(project), out):,} tasks to {out}")
 
 
 def detach(
