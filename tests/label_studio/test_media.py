@@ -19,7 +19,7 @@ from label_studio_quorum.features import MediaUnavailable, UnreadableMedia, choo
 from label_studio_quorum.label_studio import media
 from label_studio_quorum.label_studio.accounts import log_in, sign_up, token_of
 from label_studio_quorum.label_studio.client import TokenAuth
-from label_studio_quorum.label_studio.media import MediaFetcher
+from label_studio_quorum.label_studio.media import MediaFetcher, MediaTooLarge
 from label_studio_quorum.label_studio.media_addresses import AllowedHosts, is_media_route, is_public
 from tests.plugins.sounds import encoded, melody
 
@@ -276,7 +276,7 @@ def test_a_token_that_cannot_be_refreshed_is_worth_a_retry(studio):
 def test_a_file_past_the_size_limit_is_refused(studio, headers, body):
     studio.replies[UPLOAD] = (200, headers, body)
     caught = refusal(studio.url, UPLOAD, max_bytes=1000)
-    assert caught.type is UnreadableMedia
+    assert caught.type is MediaTooLarge
     assert caught.match("larger than 1,000 bytes")
 
 

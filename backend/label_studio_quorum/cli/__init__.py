@@ -3,8 +3,10 @@
 import typer
 
 from label_studio_quorum.cli.demo import demo
+from label_studio_quorum.cli.doctor import doctor
+from label_studio_quorum.cli.export import export
 from label_studio_quorum.cli.features import features
-from label_studio_quorum.cli.project import connect, detach, export
+from label_studio_quorum.cli.project import connect, detach
 from label_studio_quorum.cli.replay import replay
 from label_studio_quorum.cli.serve import serve
 from label_studio_quorum.cli.status import status
@@ -17,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo)
-for command in (serve, connect, status, export, detach):
+for command in (serve, connect, doctor, status, export, detach):
     app.command()(command)
 app.command()(features)
 app.command()(replay)

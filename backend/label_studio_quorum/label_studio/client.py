@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -33,7 +33,8 @@ class LabelStudioError(QuorumError):
 class TokenAuth(httpx.Auth):
     """Sends a legacy token as it is, and trades a personal access token for short-lived access tokens."""
 
-    def __init__(self, base_url: str, token: str) -> None:
+    def __init__(self, base_url: str, token: str, timeout: httpx.Timeout = TIMEOUT) -> None:
+        self._timeout = timeout
         self._refresh_url = f"{base_url.rstrip('/')}/api/token/refresh/"
         self._token = token.strip()
         if not (self._token.isascii() and self._token.isprintable()):
@@ -56,7 +57,7 @@ class TokenAuth(httpx.Auth):
             return f"Token {self._token}"
         with self._lock:
             if time.monotonic() >= self._stale_at:
-                response = httpx.post(self._refresh_url, json={"refresh": self._token}, timeout=TIMEOUT)
+                response = httpx.post(self._refresh_url, json={"refresh": self._token}, timeout=self._timeout)
                 self._access = parsed(response)["access"]
                 self._stale_at = time.monotonic() + REFRESH_AFTER_SECONDS
             return f"Bearer {self._access}"
@@ -65,10 +66,13 @@ class TokenAuth(httpx.Auth):
 class LabelStudio:
     """Each method takes a path such as `/api/projects/1/` and returns the parsed reply. Redirects are not followed."""
 
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(
+        self, url: str, token: str, timeout: httpx.Timeout = TIMEOUT, retry_after: Sequence[float] = READ_RETRY_SECONDS
+    ) -> None:
         self.url = url.rstrip("/")
-        self.auth = TokenAuth(self.url, token)
-        self.http = httpx.Client(base_url=self.url, auth=self.auth, timeout=TIMEOUT)
+        self.auth = TokenAuth(self.url, token, timeout)
+        self.http = httpx.Client(base_url=parsed_url(self.url), auth=self.auth, timeout=timeout)
+        self._retry_after = retry_after
         self._clock_offset = 0.0
 
     def now(self) -> float:
@@ -76,7 +80,7 @@ class LabelStudio:
         return time.time() + self._clock_offset
 
     def get(self, path: str, **params: Any) -> Any:
-        for pause in READ_RETRY_SECONDS:
+        for pause in self._retry_after:
             try:
                 return self._send("GET", path, None, params)
             except LabelStudioError as error:
@@ -98,18 +102,29 @@ class LabelStudio:
         self.http.close()
 
     def _send(self, method: str, path: str, json: Any, params: dict[str, Any]) -> Any:
+        return parsed(self.request(method, path, json, params))
+
+    def request(self, method: str, path: str, json: Any = None, params: dict[str, Any] | None = None) -> httpx.Response:
+        """The reply as it came, for a caller to whom a refusal is an answer."""
         try:
             response = self.http.request(method, path, json=json, params=params)
         except httpx.TransportError as error:
             raise LabelStudioError(
-                f"cannot reach Label Studio at {self.url} ({error or type(error).__name__}); "
+                f"cannot reach Label Studio at {self.url} ({str(error) or type(error).__name__}); "
                 "check that it is running and that LABEL_STUDIO_URL is its address as seen from Quorum"
             ) from None
         if "date" in response.headers:
             offset = parsedate_to_datetime(response.headers["date"]).timestamp() - time.time()
             # The header counts whole seconds, so a small offset is only noise.
             self._clock_offset = offset if abs(offset) > 2 else 0.0
-        return parsed(response)
+        return response
+
+
+def parsed_url(url: str) -> httpx.URL:
+    try:
+        return httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise QuorumError(f"an address is mistyped ({error}); correct it") from None
 
 
 def parsed(response: httpx.Response) -> Any:
@@ -119,7 +134,7 @@ def parsed(response: httpx.Response) -> Any:
         body = response.json() if response.content else None
     except ValueError:
         body = None
-        if response.is_success:
+        if response.is_success or status == 404:
             raise LabelStudioError(
                 f"the reply to {request} is not from Label Studio's API; set LABEL_STUDIO_URL to the address of its "
                 "front page, such as http://localhost:8080",
@@ -135,7 +150,9 @@ def parsed(response: httpx.Response) -> Any:
         whole = errors.get("non_field_errors") if isinstance(errors, dict) else None
         reason = str(whole[0] if whole else errors or body.get("detail") or reason)[:1000]
     if status == 401:
+        kind = "a personal access token" if "legacy token" in reason else "one"
         raise LabelStudioError(
-            f"Label Studio refused the token ({reason}); set LABEL_STUDIO_API_KEY to one from Account & Settings", 401
+            f"Label Studio refused the token ({reason}); set LABEL_STUDIO_API_KEY to {kind} from Account & Settings",
+            401,
         )
     raise LabelStudioError(f"Label Studio answered {request} with {status}: {reason}", status)

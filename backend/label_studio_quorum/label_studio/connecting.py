@@ -7,9 +7,14 @@ from typing import Any
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudioError
+from label_studio_quorum.label_studio.probes import BACKEND_GUARD, WEBHOOK_GUARD, guarded, unreachable
 from label_studio_quorum.label_studio.project import Project
 from label_studio_quorum.label_studio.versions import installation_of
 from label_studio_quorum.settings import parse_extra_params, settings_from
+
+
+def no_project(id: int) -> QuorumError:
+    return QuorumError(f"Label Studio has no project {id}; use the number in its address")
 
 
 def connect_backend(project: Project, url: str, values: dict[str, Any], basic_auth: tuple[str, str] | None) -> str:
@@ -32,16 +37,11 @@ def connect_backend(project: Project, url: str, values: dict[str, Any], basic_au
             saved = project.client.post("/api/ml/", {**body, "title": "Quorum"})
     except LabelStudioError as error:
         if error.status == 404:
-            raise QuorumError(f"Label Studio has no project {project.id}; use the number in its address") from None
+            raise no_project(project.id) from None
         if error.status == 403:
-            raise QuorumError(
-                f"Label Studio refuses to call {url}, which is a local or private address; start it with "
-                "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false"
-            ) from None
+            raise QuorumError(guarded(url, BACKEND_GUARD, WEBHOOK_GUARD)) from None
         if "health check failed" in str(error):
-            raise QuorumError(
-                f"Label Studio cannot reach {url}; start `quorum serve`, and give its address as Label Studio sees it"
-            ) from None
+            raise QuorumError(unreachable(url, str(error))) from None
         # Label Studio wraps the backend's own reason in advice that is meant for other backends.
         if refusal := re.search(r"Client Error: (.*) for url", str(error)):
             raise QuorumError(html.unescape(refusal[1])) from None

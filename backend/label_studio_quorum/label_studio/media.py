@@ -25,7 +25,7 @@ from label_studio_quorum.label_studio.media_addresses import (
     shown,
 )
 
-__all__ = ["MediaFetcher", "MediaUnavailable", "UnreadableMedia"]
+__all__ = ["MediaFetcher", "MediaTooLarge", "MediaUnavailable", "UnreadableMedia"]
 
 # Six hours of 16-bit stereo WAV at 48 kHz fit, and a WAV file can hold no more.
 MAX_BYTES = 4 * 2**30
@@ -35,6 +35,10 @@ IN_MEMORY_BYTES = 16 * 2**20
 TIMEOUT = httpx.Timeout(30, connect=10)
 # 424 is Label Studio's answer when the cloud storage behind it fails.
 PASSING_STATUSES = (401, 408, 424, 429)
+
+
+class MediaTooLarge(UnreadableMedia):
+    """The file can be reached, but it is past the fetcher's limit."""
 
 
 class MediaFetcher:
@@ -74,7 +78,9 @@ class MediaFetcher:
                 if value[:5].lower() == "data:":
                     self._save([urllib.request.DataHandler().data_open(urllib.request.Request(value)).read()], file)
                 else:
-                    self._download(locate(value, task_id, self._base), file)
+                    url = locate(value, task_id, self._base)
+                    with _under_another_name(url, self._base):
+                        self._download(url, file)
             except (httpx.InvalidURL, ValueError, OverflowError):
                 raise not_a_link() from None
             file.seek(0)
@@ -136,7 +142,7 @@ class MediaFetcher:
 
     def _check_size(self, size: int) -> None:
         if size > self._max_bytes:
-            raise UnreadableMedia(f"the file is larger than {self._max_bytes:,} bytes; compress or split it")
+            raise MediaTooLarge(f"the file is larger than {self._max_bytes:,} bytes; compress or split it")
 
 
 class _Deadline:
@@ -187,6 +193,21 @@ def _explained(url: httpx.URL, deadline: _Deadline) -> Iterator[None]:
     deadline.check()
 
 
+@contextmanager
+def _under_another_name(url: httpx.URL, base: httpx.URL) -> Iterator[None]:
+    """Whatever stops a link to local files that is not at `base`, the cause is that the two addresses differ."""
+    try:
+        yield
+    except UnreadableMedia as error:
+        host, route, _ = shown(url).partition("/data/local-files")
+        if not route or is_media_route(url, base) or isinstance(error, MediaTooLarge):
+            raise
+        raise type(error)(
+            f"the task's local file is at {host}, which Label Studio takes from LABEL_STUDIO_HOST, but the token goes "
+            f"only to {shown(base).rstrip('/')}; if both are this Label Studio, set LABEL_STUDIO_URL to {host}"
+        ) from None
+
+
 def _public_addresses(url: httpx.URL) -> list[str]:
     addresses = [str(found[4][0]) for found in socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)]
     if not all(is_public(ip_address(address)) for address in addresses):
@@ -201,6 +222,12 @@ def _check_status(url: httpx.URL, status: int) -> None:
     if status != 200:
         fault = MediaUnavailable if status in PASSING_STATUSES or status >= 500 else UnreadableMedia
         advice = "check that the task plays in Label Studio"
+        if status in (403, 404) and url.path.rstrip("/").endswith("/data/local-files"):
+            advice = (
+                "start Label Studio with LOCAL_FILES_SERVING_ENABLED=true"
+                if status == 403
+                else "check that the file exists, and add a Local Files source storage on its folder"
+            )
         if status == 401:
             advice = "the token is sent only for Label Studio's own files at LABEL_STUDIO_URL, so check both"
         raise fault(f"{shown(url)} answered {status} {httpx.codes.get_reason_phrase(status)}; {advice}")

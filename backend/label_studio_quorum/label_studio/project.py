@@ -1,5 +1,6 @@
 """A project in Label Studio: its settings, backends, webhooks, storages and predictions."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,6 +8,7 @@ from typing import Any
 
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
 from label_studio_quorum.label_studio.copies import mark_in
+from label_studio_quorum.label_studio.probes import webhook_refusal
 from label_studio_quorum.label_studio.tasks import Annotation, RemoteTask, TaskReader
 from label_studio_quorum.label_studio.versions import installation_of, role_of
 
@@ -156,13 +158,38 @@ class Project:
         except LabelStudioError as error:
             if error.may_pass:
                 raise
-            return (
-                "Label Studio refuses the webhook, so votes are seen only at each poll. Give the backend's URL an IP "
-                "address or a host name with a dot, and start Label Studio with SSRF_PROTECTION_ENABLED=false"
-            )
+            return f"Votes are seen only at each poll, because {webhook_refusal(self.client, backend.url) or error}"
         for webhook in extra:
             self.client.delete(f"/api/webhooks/{webhook['id']}/")
         return None
+
+    def webhook_flaw(self, backend: Backend, secret: str | None) -> str | None:
+        """What keeps events from being heard, which `secure_webhook` mends. An unknown `secret` passes for any."""
+        webhooks = [one for one in self._webhooks([backend], "") if one["url"] == _webhook_url(backend)]
+        if not webhooks:
+            return "is missing"
+        sent = webhooks[0]["headers"].get(SECRET_HEADER)
+        flaws = {
+            "is switched off": not webhooks[0]["is_active"],
+            "is sent for only some events": not webhooks[0]["send_for_all_actions"],
+            "lacks the project's secret": not sent or secret not in (None, sent),
+        }
+        return next((flaw for flaw, found in flaws.items() if found), None)
+
+    def end_tasks(self, count: int) -> dict[int, dict[str, Any]]:
+        """The data of the first and the last `count` tasks, by id. Imports differ, and so may the two ends."""
+        pages = (
+            self.client.get(
+                "/api/tasks/",
+                project=self.id,
+                page_size=count,
+                include="id,data",
+                resolve_uri="false",
+                query=json.dumps({"ordering": [ordering]}),
+            )
+            for ordering in ("tasks:id", "-tasks:id")
+        )
+        return {row["id"]: row["data"] for page in pages for row in page["tasks"]}
 
     def remove_backends(self, backends: Sequence[Backend], secret: str) -> None:
         """Label Studio keeps a webhook when its backend is removed, so that goes too."""

@@ -1,0 +1,77 @@
+"""`quorum doctor`."""
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from label_studio_quorum.cli.connection import (
+    DEFAULT_DATA_DIR,
+    AccountApiKey,
+    ApiKey,
+    DataDir,
+    LabelStudioUrl,
+    config_from,
+)
+from label_studio_quorum.config import http_url
+
+if TYPE_CHECKING:
+    from label_studio_quorum.doctor.findings import Finding
+
+_COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
+# A backend's URL may hold a password, and faults quote it.
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+
+
+def doctor(
+    project: Annotated[
+        int | None,
+        typer.Argument(
+            metavar="PROJECT", min=1, help="The number in the project's address.", show_default="all connected"
+        ),
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option(help="Try this as the address of `quorum serve`, as Label Studio reaches it.")
+    ] = None,
+    label_studio_url: LabelStudioUrl = None,
+    api_key: ApiKey = None,
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    account_api_key: AccountApiKey = None,
+    media_host: Annotated[
+        list[str] | None, typer.Option(envvar="QUORUM_MEDIA_HOSTS", help="As for `quorum serve`.")
+    ] = None,
+    port: Annotated[
+        int,
+        typer.Option(envvar="QUORUM_PORT", min=1, max=65535, help="Tried on 127.0.0.1 before a project is connected."),
+    ] = 9090,
+) -> None:
+    """Check every link between Quorum and Label Studio, and name each fix. It changes nothing."""
+    config = config_from(
+        label_studio_url,
+        api_key,
+        data_dir,
+        account_api_key=account_api_key,
+        media_hosts=tuple(" ".join(media_host or ()).replace(",", " ").split()),
+    )
+    url = url and http_url(url, "--url", "http://127.0.0.1:9090")
+    from label_studio_quorum.doctor.examine import examine
+
+    faults = 0
+    for found in examine(config, project, url, f"http://127.0.0.1:{port}"):
+        if isinstance(found, str):
+            typer.secho(_safe(found), bold=True)
+        else:
+            faults += found.verdict == "fault"
+            typer.echo(_line(found))
+    typer.echo(f"\nFound {faults} fault{'s' * (faults > 1)}." if faults else "\nFound no fault.")
+    raise typer.Exit(1 if faults else 0)
+
+
+def _line(finding: "Finding") -> str:
+    verdict = typer.style(f"{finding.verdict:<5}", fg=_COLOURS[finding.verdict])
+    return f"  {verdict}  {finding.check:<16}  {_safe(finding.text)}"
+
+
+def _safe(text: str) -> str:
+    """Without passwords, or the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in _LOGIN.sub("", text))

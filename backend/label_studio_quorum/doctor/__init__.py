@@ -1,0 +1,1 @@
+"""`quorum doctor`: every link between Quorum and Label Studio, checked without changing anything."""
