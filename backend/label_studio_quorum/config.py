@@ -17,6 +17,10 @@ class Config:
     data_dir: Path
     account_api_key: str | None = field(default=None, repr=False)
     """The token of the account that writes final labels. Without one, Quorum signs up for its own."""
+    dashboard_password: str | None = field(default=None, repr=False)
+    """Without one, Quorum makes one and keeps it in `data_dir`."""
+    public_url: str | None = None
+    """Label Studio's address in an admin's browser, if that is another. It is only ever linked to."""
     media_hosts: tuple[str, ...] = ()
     poll_seconds: float = POLL_SECONDS
     idle_seconds: float = IDLE_SECONDS

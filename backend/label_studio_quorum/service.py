@@ -22,6 +22,11 @@ class Service:
         self._installation = context.store.installation
         self._enrolment = Enrolment(context)
 
+    @property
+    def fault(self) -> str | None:
+        """Why Label Studio could not be read when Quorum last looked for projects."""
+        return self._enrolment.fault
+
     def start(self) -> None:
         self._enrolment.resume()
         self._enrolment.start()
@@ -32,8 +37,8 @@ class Service:
         Nothing in the request is kept. Label Studio replays old values here, so the sync reads the stored ones.
         """
         settings_for(parse_question(label_config), extra_params)
-        if self._enrolment.fault:
-            raise QuorumError(self._enrolment.fault)
+        if self.fault:
+            raise QuorumError(self.fault)
         self.hint(project)
         return self._version(self._sync(project))
 

@@ -139,17 +139,28 @@ def _read(data: Path, question: str | None, media: Path | None, answers: Answers
 
 
 def _run(folder: "DataFolder", settings: "Settings", crowd: str | None, seed: int, out: Path) -> None:
+    from label_studio_quorum.insight.history import Recorder
     from label_studio_quorum.replay import loop
-    from label_studio_quorum.replay.report import describe, summarise, write_report
+    from label_studio_quorum.replay.report import describe, moment_of, summarise, write_html, write_report
     from label_studio_quorum.replay.voters import choose_voters
 
     labels, voters = choose_voters(folder, crowd, settings, seed)
-    features, tasks = features_for(folder, settings), len(folder.tasks)
+    features, tasks, recorder = features_for(folder, settings), len(folder.tasks), Recorder()
     with progress_bar("Closing tasks") as progress:
-        run = loop.replay(labels, tasks, features, voters, settings, seed, lambda _, closed: progress(closed, tasks))
+        run = loop.replay(
+            labels,
+            tasks,
+            features,
+            voters,
+            settings,
+            seed,
+            lambda _, closed: progress(closed, tasks),
+            watch=lambda run: recorder.watch(moment_of(run, settings), 0),
+        )
     summary = summarise(folder, run, settings, crowd)
     write_report(out, folder, run, summary)
-    typer.echo(f"{describe(summary)}\nWrote labels.csv, votes.csv and summary.json to {out}.")
+    write_html(out, folder, run, settings, recorder, summary)
+    typer.echo(f"{describe(summary)}\nWrote report.html, labels.csv, votes.csv and summary.json to {out}.")
 
 
 def _compare(

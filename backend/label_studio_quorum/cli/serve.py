@@ -14,7 +14,7 @@ from label_studio_quorum.cli.connection import (
     config_from,
     user_and_password,
 )
-from label_studio_quorum.config import IDLE_SECONDS, POLL_SECONDS
+from label_studio_quorum.config import IDLE_SECONDS, POLL_SECONDS, http_url
 
 
 def serve(
@@ -27,6 +27,20 @@ def serve(
     data_dir: DataDir = DEFAULT_DATA_DIR,
     account_api_key: AccountApiKey = None,
     basic_auth: BasicAuth = None,
+    dashboard_password: Annotated[
+        str | None,
+        typer.Option(
+            envvar="QUORUM_DASHBOARD_PASSWORD", help="Without it, Quorum makes one and keeps it in its data folder."
+        ),
+    ] = None,
+    public_url: Annotated[
+        str | None,
+        typer.Option(
+            "--label-studio-public-url",
+            envvar="QUORUM_LABEL_STUDIO_PUBLIC_URL",
+            help="Label Studio's address in your browser, for the dashboard's links, if it is another.",
+        ),
+    ] = None,
     media_host: Annotated[
         list[str] | None,
         typer.Option(envvar="QUORUM_MEDIA_HOSTS", help="A host on a private network that media may be fetched from."),
@@ -41,12 +55,14 @@ def serve(
         ),
     ] = IDLE_SECONDS,
 ) -> None:
-    """Run the backend. Paste its URL into a project's Settings > Model to connect that project."""
+    """Run the backend and its dashboard. Paste its URL into a project's Settings > Model to connect that project."""
     config = config_from(
         label_studio_url,
         api_key,
         data_dir,
         account_api_key=account_api_key,
+        dashboard_password=dashboard_password,
+        public_url=public_url and http_url(public_url, "QUORUM_LABEL_STUDIO_PUBLIC_URL", "https://label.example.com"),
         media_hosts=tuple(" ".join(media_host or ()).replace(",", " ").split()),
         poll_seconds=poll_seconds,
         idle_seconds=idle_seconds,

@@ -2,7 +2,7 @@
 
 import json
 import time
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
@@ -10,8 +10,8 @@ from rich.table import Table
 
 from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DataDir, ProjectId
 
-# Far longer than any poll or slice of writes.
-STALE_SECONDS = 120
+if TYPE_CHECKING:
+    from label_studio_quorum.store.tables import ProjectRow
 
 
 def status(
@@ -30,7 +30,7 @@ def status(
         return
     # Titles, emails and reasons are people's text, never markup.
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(_printable(f"Project {row.id}: {row.title} ({_standing(report)})"), style="bold")
+    console.print(_printable(f"Project {row.id}: {row.title} ({_standing(row)})"), style="bold")
     if "tasks" in report:
         console.print(_summary(report))
         if report["annotators"]:
@@ -39,14 +39,14 @@ def status(
         console.print(_printable(fault), style="red")
 
 
-def _standing(report: dict[str, Any]) -> str:
-    if report["stage"] in ("detaching", "detached"):
-        return "detached" if report["stage"] == "detached" else "half detached; run `quorum detach` again"
-    if "synced_at" not in report:
-        return "not read yet"
-    age = time.time() - report["synced_at"]
-    synced = f"last synced {age / 60:,.0f} min ago; is `quorum serve` running?" if age > STALE_SECONDS else "running"
-    return f"dry run, {synced}" if report["settings"].get("dry_run") else synced
+def _standing(row: "ProjectRow") -> str:
+    from label_studio_quorum.store.standing import standing_of
+
+    standing = standing_of(row, time.time())
+    words = {"detaching": "half detached; run `quorum detach` again", "unread": "not read yet"}.get(standing, standing)
+    if standing == "stale":
+        words = f"last synced {(time.time() - row.report['synced_at']) / 60:,.0f} min ago; is `quorum serve` running?"
+    return f"dry run, {words}" if row.settings.get("dry_run") and standing in ("stale", "running") else words
 
 
 def _summary(report: dict[str, Any]) -> Table:

@@ -29,6 +29,7 @@ class Backend:
             "LABEL_STUDIO_URL": studio.url,
             "LABEL_STUDIO_API_KEY": studio.token,
             "QUORUM_DATA_DIR": str(folder / "data"),
+            "QUORUM_DASHBOARD_PASSWORD": studio.password,
             # A simulated team works far faster than people, so Quorum's waits are shortened to match.
             "QUORUM_POLL_SECONDS": "1",
             "QUORUM_IDLE_SECONDS": "5",

@@ -52,12 +52,15 @@ def run_demo(
         with progress_bar("Uploading clips") as progress:
             project = create_project(studio.admin, "Quorum demo", clips, progress)
         quorum.connect(project.id, assignments)
+        dashboard = f"{quorum.url}/dashboard/projects/{project.id}/"
+        print(f"Quorum's dashboard is at {dashboard} with the same password", flush=True)
         team = Team(project, simulated, [enrol(studio, name) for name in simulated.names], pace)
         _wait_for_features(quorum, project.id)
         _label(quorum, team)
         print(describe(team, quorum.status(project.id), seed), flush=True)
         if stay:
-            print(f"\nThe project is at {studio.url}/projects/{project.id}/. Ctrl-C stops the demo and removes it.")
+            print(f"\nThe project is at {studio.url}/projects/{project.id}/ and its dashboard at {dashboard}")
+            print("Ctrl-C stops the demo and removes it.")
             with suppress(KeyboardInterrupt):
                 signal.pause()
 

@@ -55,7 +55,7 @@ class Decider:
             plan = until_work_resumes(plan, snapshot, now)
             # A dry run's audit draws are never put to anyone, so they are not kept.
             self._mirror.project.state = self._state.model_dump_json()
-        self._learner.start_if_due(replace(snapshot, tasks=self._snapshots.record(plan)), self._state)
+        self._learner.start_if_due(replace(snapshot, tasks=self._snapshots.record(plan, now)), self._state)
         return Decision(self.question, self.settings, snapshot, model, self._state, plan, now)
 
     def stop(self) -> None:

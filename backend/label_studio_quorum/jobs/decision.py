@@ -10,8 +10,9 @@ from label_studio_quorum.core.methods import Model
 from label_studio_quorum.core.plan import Plan
 from label_studio_quorum.core.scale import best_label, chance_of, scale_of
 from label_studio_quorum.core.schedule import ACTIVE_SECONDS
-from label_studio_quorum.core.snapshot import Purpose, Snapshot, Source
+from label_studio_quorum.core.snapshot import Snapshot, Source
 from label_studio_quorum.core.state import State
+from label_studio_quorum.insight.moment import Moment
 from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.settings import Settings
 
@@ -36,11 +37,13 @@ class Decision:
         return rank
 
     @cached_property
+    def moment(self) -> Moment:
+        return Moment(self.snapshot, self.model, self.state, self.plan, self.settings)
+
+    @property
     def votes(self) -> IntArray:
         """Votes on each task, without checks. Shape (tasks,)."""
-        votes = self.snapshot.votes
-        counted = np.isin(votes.purpose, (Purpose.ORDINARY, Purpose.AUDIT))
-        return np.bincount(votes.task[counted], minlength=len(self.plan.source))
+        return self.moment.answers
 
     @cached_property
     def parked(self) -> int:

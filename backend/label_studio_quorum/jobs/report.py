@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from label_studio_quorum.core.methods import audit_report, trust_report
+from label_studio_quorum.core.methods import audit_report
 from label_studio_quorum.core.snapshot import Purpose, Source
+from label_studio_quorum.insight.savings import savings_of
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.features import FeatureJob
 from label_studio_quorum.store.mirror import Mirror
@@ -21,9 +22,7 @@ def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None) -> 
     purposes = np.bincount(snapshot.votes.purpose, minlength=len(Purpose))
     annotators = [
         {"email": annotator.email, "trust": trust.pop("score"), **trust}
-        for annotator, trust in zip(
-            mirror.annotators, map(asdict, trust_report(snapshot, decision.model, settings)), strict=False
-        )
+        for annotator, trust in zip(mirror.annotators, map(asdict, decision.moment.trust), strict=False)
     ]
     return {
         "tasks": int(present.sum()),
@@ -33,26 +32,11 @@ def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None) -> 
         "sources": {source.name.lower(): int(sources[source]) for source in Source},
         "votes": len(snapshot.votes),
         "votes_by_purpose": {purpose.name.lower(): int(purposes[purpose]) for purpose in Purpose},
-        "savings": _savings(decision),
+        "savings": asdict(savings_of(decision.moment)),
         "audit": asdict(audit_report(snapshot, decision.model, decision.state, settings)),
         "features": _features(decision, features),
         "annotators": annotators,
         "checks_in_label_studio": len(mirror.copy_with_id),
-    }
-
-
-def _savings(decision: Decision) -> dict[str, int]:
-    """What the tasks that Quorum closed have cost, with all checks, beside asking `max_votes` people for each."""
-    tasks, votes = decision.snapshot.tasks, decision.snapshot.votes
-    closed = (decision.plan.source != Source.GUESS) & ~tasks.deleted & ~tasks.finished_before
-    checks = len(votes) - int(decision.votes.sum())
-    # No fixed overlap could ask more people than there are.
-    overlap = min(decision.settings.max_votes, len(np.unique(votes.annotator)))
-    return {
-        "closed": int(closed.sum()),
-        "votes": int(decision.votes[closed].sum()) + checks,
-        "fixed_overlap": overlap,
-        "votes_at_fixed_overlap": int(closed.sum()) * overlap,
     }
 
 

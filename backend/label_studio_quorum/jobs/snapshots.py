@@ -8,6 +8,7 @@ import numpy as np
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.plan import Plan
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
+from label_studio_quorum.core.votes import on_task
 from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
@@ -68,22 +69,28 @@ class Snapshots:
                 label[task.number] = self._label_numbers.get(task.finals[0]["label"], NO_LABEL)
         return replace(plan, source=source, label=label)
 
-    def record(self, plan: Plan) -> Tasks:
+    def record(self, plan: Plan, now: float) -> Tasks:
         """Keep a plan in the task rows, and mark the tasks that it changes. Returns the tasks as it leaves them."""
         last = self._last_plan
         changed = np.ones(len(plan.source), dtype=bool)
         if last is not None:
             changed = (plan.source != last.source) | (plan.audited != last.audited) | (queued(plan) != queued(last))
             changed |= (plan.source != Source.GUESS) & (plan.label != last.label)
+        votes = self._votes[0]
+        answers = np.bincount(votes.task[on_task(votes)], minlength=len(changed))
         for number in np.flatnonzero(changed & ~self._tasks.deleted).tolist():
             task, source = self._mirror.tasks[number], Source(plan.source[number])
             labelled = source != Source.GUESS and plan.label[number] != NO_LABEL
             label = self._question.labels[plan.label[number]] if labelled else None
             decided = (source.name.lower(), label, bool(plan.audited[number]))
+            is_news = decided[:2] != (task.source, task.label)
             if decided != (task.source, task.label, task.audited):
                 task.source, task.label, task.audited = decided
-            if task.finished_before and source == Source.GUESS and not self._settings.dry_run:
-                task.reopened = True
+            if not self._settings.dry_run:
+                if task.finished_before and source == Source.GUESS and not task.reopened:
+                    task.reopened = is_news = True
+                if is_news and (task.reopened or not task.finished_before):
+                    self._mirror.log_decision(task, now, float(plan.confidence[number]), int(answers[number]))
             self._mirror.unchecked.add(number)
         self._tasks = replace(self._tasks, source=plan.source, label=plan.label)
         self._last_plan = plan

@@ -8,6 +8,7 @@ from typing import Any
 
 from label_studio_quorum.core.schedule import QUEUE_HEAD
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.jobs.analysis import Analyst
 from label_studio_quorum.jobs.checks import Checks
 from label_studio_quorum.jobs.closing import BULK_FROM, Closer
 from label_studio_quorum.jobs.context import Context
@@ -54,6 +55,7 @@ class Sync:
         self._closer = Closer(context, self._reader, self._order)
         self._checks = Checks(self._reader, self._order, context.config.idle_seconds)
         self._pruner = Pruner(self._project, context.config.idle_seconds, wake)
+        self._analyst = Analyst(context, key)
         self._decider: Decider | None = None
         self._details: Details | None = None
         self._listed: Backend | None = None
@@ -78,11 +80,13 @@ class Sync:
         order_due = not decider.settings.dry_run and self._order.is_due(decision)
         self._faults["sync"] = None
         self._faults["features"] = feature_fault(decider.features)
+        self._faults["dashboard"] = self._analyst.fault
         self._report(
             **figures(decision, self.mirror, decider.features),
             synced_at=began,
             caught_up=not (wrote or order_due or decider.busy or self._pruner.busy),
         )
+        self._analyst.follow(decision, self.mirror.task_revision)
         return 0.0 if wrote else min(poll, self._order.wait()) if order_due else poll
 
     def fail(self, reason: str) -> None:

@@ -1,4 +1,4 @@
-"""What a replay leaves behind: labels.csv, votes.csv and summary.json."""
+"""What a replay leaves behind: labels.csv, votes.csv, summary.json and report.html."""
 
 import json
 from pathlib import Path
@@ -12,6 +12,10 @@ from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Source
 from label_studio_quorum.core.votes import pair_keys
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.files import replacing
+from label_studio_quorum.insight.display.report import report_html
+from label_studio_quorum.insight.findings import examine
+from label_studio_quorum.insight.history import Recorder
+from label_studio_quorum.insight.moment import Moment
 from label_studio_quorum.label_table import write_csv, write_label_table
 from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, Truth
 from label_studio_quorum.replay.loop import Run
@@ -120,6 +124,29 @@ def write_report(out: Path, folder: DataFolder, run: Run, summary: dict[str, Any
     write_csv(out / "votes.csv", ("task", "annotator", "label", "purpose"), bought)
     with replacing(out / "summary.json") as file:
         file.write(f"{json.dumps(summary, indent=2)}\n".encode())
+
+
+def moment_of(run: Run, settings: Settings) -> Moment:
+    return Moment(run.snapshot, run.model, run.state, run.plan, settings)
+
+
+def write_html(
+    out: Path, folder: DataFolder, run: Run, settings: Settings, recorder: Recorder, summary: dict[str, Any]
+) -> None:
+    """`recorder` has watched the run. A replay has no clock, so the file holds no time."""
+    moment = moment_of(run, settings)
+    findings, table = examine(moment, run.annotators, recorder.until(moment, 0), 0)
+    html = report_html(
+        moment,
+        findings,
+        table,
+        title=folder.path.resolve().name,
+        tasks=folder.tasks,
+        summary=describe(summary).splitlines(),
+        crowd=summary["crowd"],
+    )
+    with replacing(out / "report.html") as file:
+        file.write(html.encode(errors="replace"))
 
 
 def _beside_the_recording(votes: RecordedVotes, run: Run) -> dict[str, float]:

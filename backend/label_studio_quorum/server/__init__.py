@@ -1,1 +1,1 @@
-"""The HTTP side: Label Studio's ML backend protocol."""
+"""The HTTP side: Label Studio's ML backend protocol, and the dashboard."""

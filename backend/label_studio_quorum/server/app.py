@@ -18,14 +18,15 @@ MAX_REASON_CHARACTERS = 600
 
 
 def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> Flask:
-    app = Flask(__name__)
+    app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
 
     @app.before_request
     def authenticate() -> Response | None:
         # Label Studio sends its basic auth with everything but events, which carry the secret instead.
         is_event = request.endpoint == "webhook" and SECRET_HEADER in request.headers
-        if basic_auth is None or is_event or request.endpoint == "health":
+        # The dashboard has a login of its own.
+        if basic_auth is None or is_event or request.endpoint == "health" or request.blueprint == "dashboard":
             return None
         given = request.authorization
         if given and hmac.compare_digest(f"{given.username}:{given.password}".encode(), ":".join(basic_auth).encode()):

@@ -15,6 +15,8 @@ from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.media_addresses import AllowedHosts
 from label_studio_quorum.server.app import MAX_REQUEST_BYTES, create_app
+from label_studio_quorum.server.dashboard.login import FILE_NAME, checked, stored_password
+from label_studio_quorum.server.dashboard.routes import HOME, add_dashboard
 from label_studio_quorum.service import Service
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
         only_server = context.store.lock("server").acquire(blocking=False)
     except Timeout:
         raise QuorumError(f"another `quorum serve` uses {config.data_dir}; stop it or set QUORUM_DATA_DIR") from None
+    password, kept_in = _password(config)
     try:
         context.client.get("/api/current-user/whoami")
     except LabelStudioError as error:
@@ -42,10 +45,10 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
         if not error.may_pass:
             raise
     service = Service(context)
+    app = create_app(service, basic_auth)
+    add_dashboard(app, service, context, password)
     try:
-        server = create_server(
-            create_app(service, basic_auth), host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES
-        )
+        server = create_server(app, host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES)
     except (OSError, ValueError) as error:
         raise QuorumError(f"cannot listen on {host}:{port} ({error}); choose another --host or --port") from None
     # A sync can be stopped at any point, so there is nothing to wait for.
@@ -53,4 +56,12 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
     with only_server:
         service.start()
         log.info("Quorum listens on http://%s:%d. Add this URL in a project's Settings > Model.", host, port)
+        log.info("The dashboard is at http://%s:%d%s. Log in with the password in %s", host, port, HOME, kept_in)
         server.run()
+
+
+def _password(config: Config) -> tuple[str, str]:
+    """The dashboard's, and where the operator can find it."""
+    if config.dashboard_password:
+        return checked(config.dashboard_password, "QUORUM_DASHBOARD_PASSWORD"), "QUORUM_DASHBOARD_PASSWORD"
+    return stored_password(config.data_dir), str(config.data_dir / FILE_NAME)

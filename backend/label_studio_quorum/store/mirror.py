@@ -2,11 +2,12 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import insert, select
 
 from label_studio_quorum.store.database import Store
-from label_studio_quorum.store.tables import AnnotatorRow, Base, CheckRow, ProjectRow, TaskRow, VoteRow
+from label_studio_quorum.store.tables import AnnotatorRow, Base, CheckRow, DecisionRow, ProjectRow, TaskRow, VoteRow
 
 
 class Mirror:
@@ -41,6 +42,7 @@ class Mirror:
         """Tasks whose state in Label Studio may differ from the plan."""
         self.answered: set[int] = set()
         """Those of `unchecked` whose votes changed. They are written first."""
+        self._decisions: list[dict[str, Any]] = []
 
     def all_votes(self) -> Iterator[VoteRow]:
         return (vote for task, votes in self.votes.items() if not self.tasks[task].deleted for vote in votes)
@@ -76,6 +78,11 @@ class Mirror:
         self._drop(vote)
         self._vote_changed(vote)
 
+    def log_decision(self, task: TaskRow, time: float, confidence: float, votes: int) -> None:
+        """Note the task's present source and label in its history."""
+        decided = {"project": task.project, "task": task.number, "source": task.source, "label": task.label}
+        self._decisions.append({**decided, "time": time, "confidence": confidence, "votes": votes})
+
     def forget(self, id: int) -> None:
         """Label Studio no longer has the task or copy with this id. The answers to a copy stay."""
         if task := self.task_with_id.pop(id, None):
@@ -95,6 +102,10 @@ class Mirror:
         return self.project.stage
 
     def save(self) -> None:
+        if self._decisions:
+            # Not as objects, since one audit can close a hundred thousand tasks.
+            self._session.connection().execute(insert(DecisionRow), self._decisions)
+            self._decisions = []
         self._session.commit()
 
     def close(self) -> None:

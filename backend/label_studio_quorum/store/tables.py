@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Text, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
 
@@ -76,6 +76,7 @@ class InProject(Base):
 
 class TaskRow(InProject):
     __tablename__ = "tasks"
+    __table_args__ = (Index("tasks_by_id", "project", "id"),)
 
     number: Mapped[int] = mapped_column(primary_key=True)
     id: Mapped[int] = mapped_column(BigInteger)
@@ -119,6 +120,7 @@ class AnnotatorRow(InProject):
 
 class VoteRow(Base):
     __tablename__ = "votes"
+    __table_args__ = (Index("votes_by_task", "project", "task"),)
 
     key: Mapped[int] = mapped_column(primary_key=True, init=False)
     project: Mapped[int] = mapped_column(ForeignKey("projects.key"), index=True)
@@ -158,6 +160,53 @@ class CheckRow(InProject):
     updated_at: Mapped[str] = mapped_column(default="")
     overlap: Mapped[int] = mapped_column(default=1)
     is_labeled: Mapped[bool] = mapped_column(default=False)
+
+
+class DecisionRow(Base):
+    """A change of a task's source or final label. `guess` is a reopening."""
+
+    __tablename__ = "decisions"
+    __table_args__ = (Index("decisions_by_task", "project", "task"),)
+
+    key: Mapped[int] = mapped_column(primary_key=True, init=False)
+    project: Mapped[int] = mapped_column(ForeignKey("projects.key"))
+    task: Mapped[int]
+    time: Mapped[float]
+    source: Mapped[str]
+    label: Mapped[str | None]
+    confidence: Mapped[float]
+    votes: Mapped[int]
+
+
+class CheckpointRow(InProject):
+    """An `insight.history.Checkpoint`."""
+
+    __tablename__ = "checkpoints"
+
+    votes: Mapped[int] = mapped_column(primary_key=True)
+    trust: Mapped[list[dict[str, Any]]]
+    labels: Mapped[list[str]] = mapped_column(JSON)
+    guesses: Mapped[bytes]
+
+
+class FindingsRow(InProject):
+    """What the dashboard shows, as last worked out. It can always be worked out again."""
+
+    __tablename__ = "findings"
+
+    figures: Mapped[str]
+    """`insight.findings.Findings`, as JSON."""
+    tasks: Mapped[bytes]
+    """`insight.tasks.TaskTable`, as NumPy's npz."""
+
+
+class LengthRow(InProject):
+    """How long a task's clip plays. Only a sample of the clips is measured."""
+
+    __tablename__ = "lengths"
+
+    task: Mapped[int] = mapped_column(primary_key=True)
+    seconds: Mapped[float]
 
 
 class FeatureRow(Base):

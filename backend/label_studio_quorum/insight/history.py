@@ -1,0 +1,154 @@
+"""Trust and the model over time: what is noted at each checkpoint, and the curves that the checkpoints make."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.papers.learn import PaperModel
+from label_studio_quorum.core.skill import LEVELS
+from label_studio_quorum.core.snapshot import NO_LABEL
+from label_studio_quorum.insight.moment import Moment
+
+GROWTH = 1.08
+"""A checkpoint is noted each time that the votes have grown by this factor: about 130 for 100,000 votes."""
+POINTS = 30
+FEWEST_SCORED = 20
+WORTHWHILE_GAIN = 0.02
+
+
+@dataclass(frozen=True)
+class TrustPoint:
+    """One annotator at one time. Everything after `votes` runs from 0 to 100."""
+
+    time: float
+    votes: int
+    """Their own answers until then."""
+    trust: float
+    low: float | None
+    """With `high`, a 90% interval. A paper's score is a tally, and has none."""
+    high: float | None
+    repeats: float | None
+    controls: float | None
+    agreement: float | None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    votes: int
+    trust: tuple[TrustPoint, ...]
+    """By annotator."""
+    labels: tuple[str, ...]
+    guesses: bytes
+    """The model's held-out label for every task, as positions in `labels`, compressed."""
+
+    def guessed(self, moment: Moment) -> IntArray:
+        """`guesses` for today's tasks and labels."""
+        today = {name: number for number, name in enumerate(moment.snapshot.labels)}
+        renamed = np.array([*(today.get(name, NO_LABEL) for name in self.labels), NO_LABEL])
+        then = renamed[np.frombuffer(zlib.decompress(self.guesses), dtype="<i2")[: moment.tasks]]
+        return np.pad(then, (0, moment.tasks - len(then)), constant_values=NO_LABEL)
+
+
+@dataclass(frozen=True)
+class Learning:
+    tasks: int
+    """Those that people have labelled. Every point of the curve is scored on them."""
+    curve: tuple[tuple[int, float], ...]
+    """The votes that a model learnt from, and the share of its held-out labels that match people's."""
+    baseline: float
+    """The score of always giving the commonest label."""
+    trend: Literal["rising", "flat", "unclear"]
+    gain: float | None
+    """Since the model had learnt from `since` votes, about half as many as now."""
+    since: int | None
+
+
+def checkpoint_is_due(votes: int, at_last_checkpoint: int) -> bool:
+    """`votes` are those that the model learnt from."""
+    return votes > GROWTH * at_last_checkpoint
+
+
+def checkpoint(moment: Moment, time: float) -> Checkpoint:
+    points = []
+    for person, (low, high) in zip(moment.trust, _intervals(moment), strict=True):
+        shares = (signal.share for signal in (person.repeats, person.controls, person.agreement))
+        parts = (None if share is None else round(100 * share, 1) for share in shares)
+        points.append(TrustPoint(time, person.votes, round(person.score, 1), low, high, *parts))
+    guesses = zlib.compress(moment.opinion.label.astype("<i2").tobytes(), 1)
+    return Checkpoint(moment.model.basis.votes, tuple(points), moment.snapshot.labels, guesses)
+
+
+class Recorder:
+    """Checkpoints in memory, for a run that has no store."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, Checkpoint] = {}
+
+    def watch(self, moment: Moment, time: float) -> None:
+        if checkpoint_is_due(moment.model.basis.votes, max(self._kept, default=0)):
+            self._kept[moment.model.basis.votes] = checkpoint(moment, time)
+
+    def until(self, moment: Moment, time: float) -> list[Checkpoint]:
+        """A spread of the earlier checkpoints, and then the present."""
+        earlier = thinned([votes for votes in self._kept if votes < moment.model.basis.votes])
+        return [*(self._kept[votes] for votes in earlier), checkpoint(moment, time)]
+
+
+def thinned(votes: Sequence[int]) -> list[int]:
+    """Up to `POINTS` of these rising vote counts, as evenly spread as they allow."""
+    if len(votes) <= POINTS:
+        return list(votes)
+    return [votes[at] for at in np.unique(np.searchsorted(votes, np.linspace(votes[0], votes[-1], POINTS)))]
+
+
+def trust_over_time(checkpoints: Sequence[Checkpoint], annotator: int) -> tuple[TrustPoint, ...]:
+    """The latest point for each count of their answers, so that a pause in their work takes no room."""
+    points = [one.trust[annotator] for one in checkpoints if annotator < len(one.trust)]
+    return tuple({point.votes: point for point in points if 0 < point.votes <= points[-1].votes}.values())
+
+
+def learning_of(moment: Moment, checkpoints: Sequence[Checkpoint], voted: IntArray) -> Learning | None:
+    """`voted` is each task's label from people alone. The last checkpoint is the present.
+
+    Scoring each model on the tasks of its day would mislead, since the queue brings ever harder ones.
+    """
+    tasks = np.flatnonzero((voted != NO_LABEL) & (moment.opinion.label != NO_LABEL))
+    if len(tasks) < FEWEST_SCORED:
+        return None
+    right = {}
+    for one in checkpoints:
+        guess = one.guessed(moment)[tasks]
+        # A model that had not seen most of these tasks' features cannot be compared.
+        if (known := guess != NO_LABEL).mean() > 0.5:
+            right[one.votes] = np.where(known, moment.close[guess, voted[tasks]], np.nan)
+    curve = tuple((votes, float(np.nanmean(marks))) for votes, marks in right.items())
+    baseline = float((moment.close @ np.bincount(voted[tasks], minlength=len(moment.close))).max() / len(tasks))
+    now = checkpoints[-1].votes
+    since = min((votes for votes in right if votes <= 0.75 * now), key=lambda votes: abs(votes - now / 2), default=None)
+    if since is None:
+        return Learning(len(tasks), curve, baseline, "unclear", None, None)
+    change = right[now] - right[since]
+    gain, margin = float(np.nanmean(change)), 1.64 * float(np.nanstd(change) / np.sqrt(np.isfinite(change).sum()))
+    trend: Literal["rising", "flat", "unclear"] = "unclear"
+    if gain >= max(WORTHWHILE_GAIN, margin):
+        trend = "rising"
+    elif gain < WORTHWHILE_GAIN and gain + margin < 2 * WORTHWHILE_GAIN:
+        trend = "flat"
+    return Learning(len(tasks), curve, baseline, trend, gain, since)
+
+
+def _intervals(moment: Moment) -> list[tuple[float | None, float | None]]:
+    if isinstance(moment.model, PaperModel):
+        return [(None, None)] * moment.annotators
+    # Each level of skill stands for the stretch around it.
+    borders = 100 * np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]])
+    below = np.cumsum(moment.model.annotators.current(np.arange(moment.annotators)), axis=1)
+    ends = (np.interp([0.05, 0.95], np.append(0, row), borders).tolist() for row in below)
+    return [
+        (round(min(low, person.score), 1), round(max(high, person.score), 1))
+        for (low, high), person in zip(ends, moment.trust, strict=True)
+    ]

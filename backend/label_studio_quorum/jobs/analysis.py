@@ -1,0 +1,98 @@
+"""Working out the dashboard's figures beside the syncs, so that neither a vote nor a page waits for them."""
+
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sqlalchemy import Text, cast, select
+
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
+from label_studio_quorum.insight.findings import examine
+from label_studio_quorum.insight.history import checkpoint
+from label_studio_quorum.insight.people import Timings
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.decision import Decision
+from label_studio_quorum.jobs.latest import Latest
+from label_studio_quorum.jobs.lengths import Lengths
+from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.findings import checkpoints_until, save_findings
+from label_studio_quorum.store.tables import AnnotatorRow, LengthRow, TaskRow, VoteRow
+
+FAILED = "The dashboard's figures could not be worked out, and are out of date; the server's log has the cause"
+
+
+class Analyst:
+    """Its threads read the store and never the mirror, which belongs to the sync."""
+
+    def __init__(self, context: Context, project: int) -> None:
+        self._store = context.store
+        self._project = project
+        self._analysing = Latest("analysis")
+        self._measuring = Latest("lengths")
+        self._lengths = Lengths(context, project)
+        self._lock = threading.Lock()
+        self._decision: Decision | None = None
+        self._task_revision = -1
+
+    @property
+    def fault(self) -> str | None:
+        return FAILED if self._analysing.failed else None
+
+    def follow(self, decision: Decision, task_revision: int) -> None:
+        """Call after each sync, once the mirror is saved. It costs nothing unless something has changed."""
+        with self._lock:
+            last = self._decision
+            if last is None or task_revision != self._task_revision or _differ(last, decision) or self.fault:
+                self._decision, self._task_revision = decision, task_revision
+                self._analysing.submit(partial(self._analyse, decision))
+
+    def _analyse(self, decision: Decision) -> None:
+        analyse(self._store, self._project, decision)
+        if decision.question.kind == "audio":
+            self._measuring.submit(partial(self._measure, decision))
+
+    def _measure(self, decision: Decision) -> None:
+        if self._lengths.measure(decision):
+            with self._lock:
+                self._analysing.submit(partial(self._analyse, self._decision or decision))
+
+
+def analyse(store: Store, project: int, decision: Decision) -> None:
+    """Work out the findings of a decision whose votes and tasks are in the store, and keep them there."""
+    # A copy, so that the large arrays that it caches are let go afterwards.
+    moment, now = replace(decision.moment), time.time()
+    checkpoints = checkpoints_until(store, project, checkpoint(moment, now))
+    with store.session() as session:
+        names = session.scalars(select(AnnotatorRow.email).filter_by(project=project).order_by(AnnotatorRow.number))
+        emails = list(names)
+    timings, untouched = _timings(store, project), _untouched(store, project, moment.tasks)
+    save_findings(store, project, *examine(moment, emails, checkpoints, now, timings, untouched))
+
+
+def _differ(one: Decision, other: Decision) -> bool:
+    """Snapshots share their votes for as long as those stay the same."""
+    if one.model is not other.model or one.snapshot.votes is not other.snapshot.votes:
+        return True
+    return not (np.array_equal(one.plan.source, other.plan.source) and len(one.plan.queue) == len(other.plan.queue))
+
+
+def _timings(store: Store, project: int) -> Timings:
+    query = (
+        select(VoteRow.annotator, VoteRow.lead_time, LengthRow.seconds)
+        .outerjoin(LengthRow, (LengthRow.project == VoteRow.project) & (LengthRow.task == VoteRow.task))
+        .where(VoteRow.project == project, VoteRow.kind.not_in(("skip", "empty")), VoteRow.lead_time > 0)
+        .order_by(VoteRow.time)
+    )
+    with store.engine.connect() as connection:
+        rows: FloatArray = np.array(list(map(tuple, connection.execute(query))), dtype=np.float64).reshape(-1, 3)
+    annotator: IntArray = rows[:, 0].astype(np.int64)
+    return Timings(annotator, rows[:, 1], rows[:, 2])
+
+
+def _untouched(store: Store, project: int, tasks: int) -> BoolArray:
+    query = select(TaskRow.number).filter_by(project=project, finished_before=True, reopened=False)
+    with store.engine.connect() as connection:
+        numbers = list(connection.scalars(query.where(cast(TaskRow.finals, Text) == "[]")))
+    return np.isin(np.arange(tasks), numbers)

@@ -1,0 +1,1 @@
+"""The dashboard. Its pages read what the jobs have stored, and never learn or decide."""

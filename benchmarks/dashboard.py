@@ -1,0 +1,90 @@
+"""How long the dashboard's pages take to load in Chromium, on a large project with simulated annotators.
+
+python -m benchmarks.dashboard [--tasks 100000] [--labels 10] [--annotators 20]
+"""
+
+import argparse
+import base64
+import logging
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from playwright.sync_api import sync_playwright
+
+from label_studio_quorum.config import Config
+from label_studio_quorum.demo.project import label_config
+from label_studio_quorum.demo.sounds import generate_clips
+from label_studio_quorum.jobs.analysis import Analyst, analyse
+from label_studio_quorum.jobs.context import open_context
+from tests.core.projects import clusters, names
+from tests.server.stored import FIRST_ID, PASSWORD, fill, serving, simulated_votes
+
+LOADS = 5
+PAGES = (
+    "",
+    "annotators",
+    "annotators/0",
+    "tasks?list=suspected",
+    "tasks?list=agreed&page=500",
+    f"tasks/{FIRST_ID}",
+    "settings?level=0.95",
+    "?format=json",
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--tasks", type=int, default=100_000)
+    parser.add_argument("--labels", type=int, default=10, choices=range(2, 25), metavar="2..24")
+    parser.add_argument("--annotators", type=int, default=20)
+    options = parser.parse_args()
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+
+    with tempfile.TemporaryDirectory() as folder:
+        # No sync runs, so nothing is asked of this address.
+        context = open_context(Config("http://127.0.0.1:1", "unused", Path(folder)))
+        truth, features = clusters(options.tasks, options.labels, distance=3.0)
+        skills = [0.0, *np.linspace(0.6, 0.95, options.annotators - 1)]
+        rows = simulated_votes(truth, options.labels, skills, options.tasks, overlap=2)
+        clip = base64.b64encode(generate_clips(Path(folder) / "clips", 1).files[0].read_bytes()).decode()
+        data = [{"audio": f"data:audio/wav;base64,{clip * (task == 0)}"} for task in range(options.tasks)]
+        people = [f"simulated-{number}@example.com" for number in range(options.annotators)]
+        config = label_config(names(options.labels))
+        key, decision = fill(context.store, 1, config, data, rows, people, features=features)
+        print(f"{options.tasks:,} tasks, {len(rows):,} votes, {options.labels} labels, {options.annotators} annotators")
+
+        with serving(context) as url:
+            time_pages(url)
+
+        began = time.thread_time()
+        analyse(context.store, key, decision)
+        print(f"Working out the figures, in the background: {time.thread_time() - began:.2f} s of one core")
+        analyst, began = Analyst(context, key), time.thread_time()
+        for _ in range(LOADS):
+            analyst.follow(decision, 0)
+        print(f"Handing them a sync's decision: {1000 * (time.thread_time() - began) / LOADS:.2f} ms")
+
+
+def time_pages(url: str) -> None:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser")
+        )
+        page = browser.new_page(extra_http_headers={"Authorization": f"Bearer {PASSWORD}"})
+        for path in (*(f"/dashboard/projects/1/{name}" for name in PAGES), "/metrics"):
+            seconds = []
+            for _ in range(LOADS):
+                page.goto("about:blank")
+                began = time.perf_counter()
+                assert page.goto(url + path).ok
+                seconds.append(time.perf_counter() - began)
+            print(f"{path:52} median {median(seconds):.2f} s, slowest {max(seconds):.2f} s")
+        browser.close()
+
+
+if __name__ == "__main__":
+    main()
