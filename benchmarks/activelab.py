@@ -10,15 +10,14 @@ from purchase import Purchase, votes_in_passes
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.decomposition import KernelPCA
-from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler, normalize
 
 COMPONENTS = 700
 GAMMAS = (0.05, 0.25, 0.5, 1.0)
 """Of the Gaussian kernel, on rows of unit length. The first is as good as linear."""
 PENALTIES = np.logspace(-3, 2, 11)
-BATCH_SHARE = 0.05
-"""Of the tasks. Past half a vote a task, a batch is twice this share of the votes so far."""
+BATCH_SHARE, BATCH_GROWTH = 0.05, 0.15
+"""A batch is this share of the tasks, or this share of the votes so far if that is more."""
 OVERLAP = 0.2
 """Share of the first batch that is second votes: CROWDLAB cannot weigh anybody without some."""
 
@@ -39,9 +38,21 @@ def tuned_rows(case):
 
 def classify(rows, taught, label, labels):
     """Shape (tasks, labels), left out one at a time for the `taught`. Penalty and temperature are tuned each time."""
-    ridge = RidgeCV(PENALTIES, scoring="neg_mean_squared_error", store_cv_results=True)
-    margins = ridge.fit(rows[taught], np.eye(labels)[label]).predict(rows)
-    margins[taught] = ridge.cv_results_[..., np.argmin(np.abs(PENALTIES - ridge.alpha_))]
+    # scikit-learn's RidgeCV gives the same, but repeats its costliest product for every penalty.
+    targets = np.eye(labels)[label]
+    mean, rows = targets.mean(axis=0), rows - rows[taught].mean(axis=0)
+    inputs = rows[taught]
+    variance, axes = np.linalg.eigh(inputs.T @ inputs)
+    inputs = inputs @ axes
+    products, squares = inputs.T @ targets, inputs**2
+
+    def errors(penalty):
+        leverage = 1 / len(taught) + squares @ (1 / (variance + penalty))
+        return (targets - mean - inputs @ (products / (variance + penalty)[:, None])) / (1 - leverage)[:, None]
+
+    penalty = min(PENALTIES, key=lambda each: np.sum(errors(each) ** 2))
+    margins = mean + rows @ (axes @ (products / (variance + penalty)[:, None]))
+    margins[taught] = targets - errors(penalty)
 
     def loss(sharpness):
         return -log_softmax(sharpness * margins[taught], axis=1)[np.arange(len(label)), label].mean()
@@ -77,7 +88,7 @@ def activelab(case, seed, budgets, rows):
             )
         to_next = min(budget for budget in budgets if budget > len(bought)) - len(bought)
         ranking = bought.shuffled[np.argsort(score[bought.shuffled], kind="stable")]
-        bought.ask(ranking, min(to_next, max(batch, round(2 * BATCH_SHARE * len(bought)))))
+        bought.ask(ranking, min(to_next, max(batch, round(BATCH_GROWTH * len(bought)))))
 
 
 def _table(votes):
