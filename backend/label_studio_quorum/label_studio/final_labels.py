@@ -10,6 +10,10 @@ from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.label_studio.project import Project
 from label_studio_quorum.label_studio.tasks import Annotation, parse_annotation, selection
 
+# About twice what deleting a version takes in a quiet project. Meanwhile no task reopens and the order runs out.
+DISCARD_SECONDS = 1.0
+DISCARD_SECONDS_A_LABEL = 0.015
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -63,7 +67,7 @@ class FinalLabels:
         # An import that Label Studio ran twice would give each task two labels. The next sync tries again.
         if self._project.models().versions.get(version) == len(verdicts):
             self._act("predictions_to_annotations", {**tasks, "model_version": version})
-        self._project.delete_version(version)
+        self._project.discard_version(version, DISCARD_SECONDS + DISCARD_SECONDS_A_LABEL * len(verdicts))
 
     def change(self, annotation: int, verdict: Verdict) -> None:
         # In place, so that a target storage overwrites its copy.
