@@ -1,7 +1,8 @@
 """A project's labels and annotators as tables, from the store alone. Tasks' data is streamed, and never held."""
 
 import json
-from collections import defaultdict
+import sys
+from collections import defaultdict, namedtuple
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,8 @@ from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, null, select
+from sqlalchemy.orm import InstrumentedAttribute
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
 from label_studio_quorum.core.methods import decide, learn
@@ -154,16 +156,21 @@ def _labels(store: Store, connection: Connection, project: ProjectRow) -> _Label
 
 
 def _snapshot(connection: Connection, project: ProjectRow, question: Question, settings: Settings) -> Snapshot:
-    def rows(table: Any, order: str, *left_out: str) -> Any:
-        columns = (column for column in table.__table__.columns if column.name not in left_out)
-        return connection.execute(select(*columns).filter_by(project=project.key).order_by(table.__table__.c[order]))
+    def rows(order: InstrumentedAttribute[Any], *columns: Any) -> Iterator[Any]:
+        result = connection.execute(select(*columns).where(order.class_.project == project.key).order_by(order))
+        row = namedtuple("row", result.keys())  # type: ignore[misc]
+        # The same few words, such as a purpose or a label, would otherwise take most of the memory.
+        return (row._make([sys.intern(cell) if type(cell) is str else cell for cell in cells]) for cells in result)
 
+    # Final labels matter only to a sync.
+    of_tasks = (TaskRow.deleted, TaskRow.finished_before, TaskRow.source, TaskRow.label, null().label("finals"))
+    of_votes = (column for column in VoteRow.__table__.columns if column.name not in ("key", "project", "lead_time"))
     mirror = _read_only_mirror(
         project=project,
-        tasks=rows(TaskRow, "number", "data", "created_at", "updated_at", "edits").all(),
-        annotators=rows(AnnotatorRow, "number").all(),
-        checks={check.key: check for check in rows(CheckRow, "key")},
-        all_votes=lambda: rows(VoteRow, "key", "key", "project", "lead_time"),
+        tasks=list(rows(TaskRow.number, *of_tasks)),
+        annotators=list(rows(AnnotatorRow.number, AnnotatorRow)),
+        checks={check.key: check for check in rows(CheckRow.key, CheckRow)},
+        all_votes=lambda: rows(VoteRow.key, *of_votes),
     )
     return Snapshots(mirror, question, settings).take(None)
 
