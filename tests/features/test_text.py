@@ -54,9 +54,15 @@ def test_a_broken_dialogue_is_explained(stored):
         TextForm("paragraphs").words(stored)
 
 
-@pytest.mark.parametrize("piece", ["<div>", "<a ", "<!--", "&"])
+@pytest.mark.parametrize("piece", ["<br>", "<a ", "<!--", "&"])
 def test_a_broken_page_keeps_its_beginning(piece):
     assert TextForm("hypertext").words("<p>start</p>" + piece * 200_000).startswith(b"start")
+
+
+def test_a_page_nested_past_the_limit_is_refused():
+    assert TextForm("hypertext").words("<b>" * 500 + "end") == b"end"
+    with pytest.raises(UnreadableMedia, match="more than 512 tags open"):
+        TextForm("hypertext").words("<b>" * 500_000 + "</i>" * 500_000)
 
 
 def test_a_huge_text_is_refused():

@@ -1,5 +1,6 @@
 """From a task's text as it is stored, which may be markup or a dialogue, to the words that an annotator reads."""
 
+import io
 import json
 import re
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from label_studio_quorum.features.extractor import UnreadableMedia
 
 MAX_STORED_BYTES = 10_000_000
 """Generous, because a page may hold its pictures."""
+MAX_NESTING = 512
+"""The parser searches all open tags for each stray closing one."""
 
 _MARKUP = re.compile(r"</\w+>|<br ?/?>", re.IGNORECASE)
 
@@ -57,11 +60,36 @@ def text_in(value: object) -> Text:
 def _shown(html: bytes) -> str:
     from lxml import etree
 
-    page = etree.HTML(html, etree.HTMLParser(encoding="utf-8"))
-    if page is None:
-        return ""
-    etree.strip_elements(page, "script", "style", with_tail=False)
-    return " ".join(" ".join(page.itertext()).split())
+    # Building a tree would take time that grows with the square of a tag's attributes.
+    return str(etree.HTML(html, etree.HTMLParser(encoding="utf-8", target=_PageWords())))
+
+
+class _PageWords:
+    """A target for lxml's parser."""
+
+    def __init__(self) -> None:
+        self._words = io.StringIO()
+        self._hidden = False
+        self._depth = 0
+
+    def start(self, tag: str, attributes: object) -> None:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise UnreadableMedia(f"its page has more than {MAX_NESTING} tags open at once; close them")
+        self._hidden = tag in ("script", "style")
+        self._words.write(" ")
+
+    def end(self, tag: str) -> None:
+        self._depth -= 1
+        self._hidden = False
+        self._words.write(" ")
+
+    def data(self, text: str) -> None:
+        if not self._hidden:
+            self._words.write(text)
+
+    def close(self) -> str:
+        return " ".join(self._words.getvalue().split())
 
 
 def _spoken(dialogue: bytes, key: str) -> str:
