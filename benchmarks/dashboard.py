@@ -65,7 +65,7 @@ def main() -> None:
         print(f"Working out the figures, in the background: {time.thread_time() - began:.2f} s of one core")
         analyst, began = Analyst(context, key), time.thread_time()
         for _ in range(LOADS):
-            analyst.follow(decision, 0)
+            analyst.follow(decision, 0, at_rest=False)
         print(f"Handing them a sync's decision: {1000 * (time.thread_time() - began) / LOADS:.2f} ms")
 
 

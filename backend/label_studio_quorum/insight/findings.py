@@ -23,6 +23,8 @@ class Audit:
     audited: int
     errors: int
     bound: float | None
+    given_up: int
+    """Earlier audits that could not pass."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def examine(
         hours_saved=None if seconds is None else (savings.votes_at_fixed_overlap - savings.votes) * seconds / 3600,
         forecast=forecast(moment, weighed, agreement.alpha),
         learning=learning_of(moment, checkpoints, voted_label(moment, weighed.weight)),
-        audit=Audit(audit.audited, audit.errors, audit.bound),
+        audit=Audit(audit.audited, audit.errors, audit.bound, moment.state.batches_failed),
         agreement=agreement,
         annotators=people,
     )

@@ -1,23 +1,30 @@
 """Trust and the model over time: what is noted at each checkpoint, and the curves that the checkpoints make."""
 
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 import numpy as np
 
 from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.methods import learn
 from label_studio_quorum.core.papers.learn import PaperModel
 from label_studio_quorum.core.skill import LEVELS
-from label_studio_quorum.core.snapshot import NO_LABEL
+from label_studio_quorum.core.snapshot import NO_LABEL, Source, Votes
 from label_studio_quorum.insight.moment import Moment
 
 GROWTH = 1.08
 """A checkpoint is noted each time that the votes have grown by this factor: about 130 for 100,000 votes."""
 POINTS = 30
+FEWEST_FOR_A_PART = 3
+"""A share of fewer answers only jumps between 0 and 100."""
 FEWEST_SCORED = 20
 WORTHWHILE_GAIN = 0.02
+EARLIER = 0.75
+"""A model is compared with one that had at most this share of its votes."""
+HINDSIGHT = (0.125, 0.25, 0.5)
+FEWEST_FOR_HINDSIGHT = 100
 
 
 @dataclass(frozen=True)
@@ -58,28 +65,41 @@ class Learning:
     tasks: int
     """Those that people have labelled. Every point of the curve is scored on them."""
     curve: tuple[tuple[int, float], ...]
-    """The votes that a model learnt from, and the share of its held-out labels that match people's."""
+    """The votes at a checkpoint, and the share of the model's held-out labels that match people's."""
     baseline: float
     """The score of always giving the commonest label."""
     trend: Literal["rising", "flat", "unclear"]
     gain: float | None
-    """Since the model had learnt from `since` votes, about half as many as now."""
+    """Since there were `since` votes, about half as many as now."""
     since: int | None
 
 
 def checkpoint_is_due(votes: int, at_last_checkpoint: int) -> bool:
-    """`votes` are those that the model learnt from."""
     return votes > GROWTH * at_last_checkpoint
 
 
 def checkpoint(moment: Moment, time: float) -> Checkpoint:
     points = []
     for person, (low, high) in zip(moment.trust, _intervals(moment), strict=True):
-        shares = (signal.share for signal in (person.repeats, person.controls, person.agreement))
-        parts = (None if share is None else round(100 * share, 1) for share in shares)
+        signals = (person.repeats, person.controls, person.agreement)
+        parts = (round(100 * (one.share or 0), 1) if one.count >= FEWEST_FOR_A_PART else None for one in signals)
         points.append(TrustPoint(time, person.votes, round(person.score, 1), low, high, *parts))
     guesses = zlib.compress(moment.opinion.label.astype("<i2").tobytes(), 1)
-    return Checkpoint(moment.model.basis.votes, tuple(points), moment.snapshot.labels, guesses)
+    return Checkpoint(len(moment.snapshot.votes), tuple(points), moment.snapshot.labels, guesses)
+
+
+def in_hindsight(moment: Moment, first_checkpoint: int) -> Iterator[Checkpoint]:
+    """Checkpoints for a project that had its votes before Quorum watched it, each learnt from the oldest of them."""
+    snapshot, votes = moment.snapshot, moment.snapshot.votes
+    if len(votes) < FEWEST_FOR_HINDSIGHT or first_checkpoint <= EARLIER * len(votes):
+        return
+    # Labels that a model gave later would otherwise teach these.
+    tasks = replace(snapshot.tasks, source=np.full(moment.tasks, Source.GUESS))
+    for share in HINDSIGHT:
+        oldest = Votes(*(getattr(votes, field.name)[: int(share * len(votes))] for field in fields(votes)))
+        then = replace(snapshot, tasks=tasks, votes=oldest)
+        model = learn(then, moment.settings, moment.model)
+        yield checkpoint(replace(moment, snapshot=then, model=model), float(oldest.time[-1]))
 
 
 class Recorder:
@@ -89,12 +109,12 @@ class Recorder:
         self._kept: dict[int, Checkpoint] = {}
 
     def watch(self, moment: Moment, time: float) -> None:
-        if checkpoint_is_due(moment.model.basis.votes, max(self._kept, default=0)):
-            self._kept[moment.model.basis.votes] = checkpoint(moment, time)
+        if checkpoint_is_due(len(moment.snapshot.votes), max(self._kept, default=0)):
+            self._kept[len(moment.snapshot.votes)] = checkpoint(moment, time)
 
     def until(self, moment: Moment, time: float) -> list[Checkpoint]:
         """A spread of the earlier checkpoints, and then the present."""
-        earlier = thinned([votes for votes in self._kept if votes < moment.model.basis.votes])
+        earlier = thinned([votes for votes in self._kept if votes < len(moment.snapshot.votes)])
         return [*(self._kept[votes] for votes in earlier), checkpoint(moment, time)]
 
 
@@ -127,11 +147,12 @@ def learning_of(moment: Moment, checkpoints: Sequence[Checkpoint], voted: IntArr
             right[one.votes] = np.where(known, moment.close[guess, voted[tasks]], np.nan)
     curve = tuple((votes, float(np.nanmean(marks))) for votes, marks in right.items())
     baseline = float((moment.close @ np.bincount(voted[tasks], minlength=len(moment.close))).max() / len(tasks))
-    now = checkpoints[-1].votes
-    since = min((votes for votes in right if votes <= 0.75 * now), key=lambda votes: abs(votes - now / 2), default=None)
+    learnt = moment.model.basis.votes
+    earlier = (votes for votes in right if votes <= EARLIER * learnt)
+    since = min(earlier, key=lambda votes: abs(votes - learnt / 2), default=None)
     if since is None:
         return Learning(len(tasks), curve, baseline, "unclear", None, None)
-    change = right[now] - right[since]
+    change = right[checkpoints[-1].votes] - right[since]
     gain, margin = float(np.nanmean(change)), 1.64 * float(np.nanstd(change) / np.sqrt(np.isfinite(change).sum()))
     trend: Literal["rising", "flat", "unclear"] = "unclear"
     if gain >= max(WORTHWHILE_GAIN, margin):

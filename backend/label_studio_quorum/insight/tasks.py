@@ -14,6 +14,8 @@ from label_studio_quorum.insight.weights import Weighed, voted_label
 
 LIKELIEST = 5
 MODEL_IS_SURE = 0.9
+FIRM_LEAD = 1.5
+"""Where people prefer their label to the model's by this much weight, it is the model that is wrong."""
 OUTWEIGHING = 1.5
 """Another label must be this many times as likely as the one that stands."""
 
@@ -101,7 +103,7 @@ def task_table(moment: Moment, weighed: Weighed, untouched: BoolArray, unreliabl
     label = np.where(earlier, voted_label(moment, np.sign(say(votes, moment.real))), plan.label)
     confidence = np.where(earlier, chance_of(moment.scale, plan.distribution, label), plan.confidence)
     confidence = np.where(label == NO_LABEL, plan.confidence, confidence)
-    suspicion, instead = _suspicions(moment, status, label, confidence, unreliable)
+    suspicion, instead = _suspicions(moment, weighed, status, label, confidence, unreliable)
 
     belief, opinion = moment.bands.summed(plan.distribution), moment.bands.summed(moment.opinion.distribution)
     shown = min(LIKELIEST, belief.shape[1])
@@ -129,14 +131,16 @@ def task_table(moment: Moment, weighed: Weighed, untouched: BoolArray, unreliabl
 
 
 def _suspicions(
-    moment: Moment, status: IntArray, label: IntArray, confidence: FloatArray, unreliable: BoolArray
+    moment: Moment, weighed: Weighed, status: IntArray, label: IntArray, confidence: FloatArray, unreliable: BoolArray
 ) -> tuple[IntArray, IntArray]:
     plan, votes, opinion, scale = moment.plan, moment.snapshot.votes, moment.opinion, moment.scale
     earlier = (status == Status.EARLIER) & (moment.answers > 0)
     by_people = (earlier | np.isin(status, (Status.AGREED, Status.EXPERT))) & (label != NO_LABEL)
     outweighed = earlier & by_people & ~alike(scale, plan.label, label) & (plan.confidence > OUTWEIGHING * confidence)
-    disputed = by_people & (opinion.chance >= MODEL_IS_SURE) & ~alike(scale, opinion.label, label)
     backing = on_task(votes) & alike(scale, votes.label, label[votes.task])
+    against = alike(scale, votes.label, opinion.label[votes.task])
+    lead = np.bincount(votes.task, weighed.weight * (backing.astype(np.int64) - against), moment.tasks)
+    disputed = by_people & (opinion.chance >= MODEL_IS_SURE) & ~alike(scale, opinion.label, label) & (lead < FIRM_LEAD)
     backers = np.bincount(votes.task[backing], minlength=moment.tasks)
     only_flagged = np.bincount(votes.task[backing & unreliable[votes.annotator]], minlength=moment.tasks) == backers
     suspicion = np.select(

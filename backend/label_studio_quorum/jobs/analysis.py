@@ -17,7 +17,7 @@ from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.latest import Latest
 from label_studio_quorum.jobs.lengths import Lengths
 from label_studio_quorum.store.database import Store
-from label_studio_quorum.store.findings import checkpoints_until, save_findings
+from label_studio_quorum.store.findings import checkpoints_until, fill_in_history, save_findings
 from label_studio_quorum.store.tables import AnnotatorRow, LengthRow, TaskRow, VoteRow
 
 FAILED = "The dashboard's figures could not be worked out, and are out of date; the server's log has the cause"
@@ -30,33 +30,41 @@ class Analyst:
         self._store = context.store
         self._project = project
         self._analysing = Latest("analysis")
-        self._measuring = Latest("lengths")
+        self._gathering = Latest("gathering")
         self._lengths = Lengths(context, project)
         self._lock = threading.Lock()
         self._decision: Decision | None = None
         self._task_revision = -1
+        self._at_rest = False
 
     @property
     def fault(self) -> str | None:
         return FAILED if self._analysing.failed else None
 
-    def follow(self, decision: Decision, task_revision: int) -> None:
-        """Call after each sync, once the mirror is saved. It costs nothing unless something has changed."""
+    def follow(self, decision: Decision, task_revision: int, at_rest: bool) -> None:
+        """Call after each sync, once the mirror is saved. It costs nothing unless something has changed.
+
+        The decider is `at_rest` when it is neither learning nor computing features.
+        """
         with self._lock:
             last = self._decision
-            if last is None or task_revision != self._task_revision or _differ(last, decision) or self.fault:
-                self._decision, self._task_revision = decision, task_revision
-                self._analysing.submit(partial(self._analyse, decision))
+            moved_on = (task_revision, at_rest) != (self._task_revision, self._at_rest)
+            if last is None or moved_on or _differ(last, decision) or self.fault:
+                self._decision, self._task_revision, self._at_rest = decision, task_revision, at_rest
+                self._analysing.submit(partial(self._analyse, decision, at_rest))
 
-    def _analyse(self, decision: Decision) -> None:
+    def _analyse(self, decision: Decision, at_rest: bool) -> None:
         analyse(self._store, self._project, decision)
-        if decision.question.kind == "audio":
-            self._measuring.submit(partial(self._measure, decision))
+        self._gathering.submit(partial(self._gather, decision, at_rest))
 
-    def _measure(self, decision: Decision) -> None:
-        if self._lengths.measure(decision):
+    def _gather(self, decision: Decision, at_rest: bool) -> None:
+        """The slow extras, which the other figures do not wait for."""
+        found = at_rest and fill_in_history(self._store, self._project, decision.moment)
+        if decision.question.kind == "audio":
+            found |= self._lengths.measure(decision)
+        if found:
             with self._lock:
-                self._analysing.submit(partial(self._analyse, self._decision or decision))
+                self._analysing.submit(partial(self._analyse, self._decision or decision, self._at_rest))
 
 
 def analyse(store: Store, project: int, decision: Decision) -> None:

@@ -86,7 +86,7 @@ class Sync:
             synced_at=began,
             caught_up=not (wrote or order_due or decider.busy or self._pruner.busy),
         )
-        self._analyst.follow(decision, self.mirror.task_revision)
+        self._analyst.follow(decision, self.mirror.task_revision, at_rest=not decider.busy)
         return 0.0 if wrote else min(poll, self._order.wait()) if order_due else poll
 
     def fail(self, reason: str) -> None:

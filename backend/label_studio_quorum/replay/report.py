@@ -1,6 +1,7 @@
 """What a replay leaves behind: labels.csv, votes.csv, summary.json and report.html."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +137,11 @@ def write_html(
     """`recorder` has watched the run. A replay has no clock, so the file holds no time."""
     moment = moment_of(run, settings)
     findings, table = examine(moment, run.annotators, recorder.until(moment, 0), 0)
+    if "recorded_votes" in summary:
+        # What the project really spent is a fairer yardstick than an overlap that it never had.
+        whole = {"closed": summary["tasks"], "votes": summary["votes"]}
+        savings = replace(findings.savings, **whole, votes_at_fixed_overlap=summary["recorded_votes"])
+        findings = replace(findings, savings=savings)
     html = report_html(
         moment,
         findings,

@@ -6,10 +6,11 @@ from io import BytesIO
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, func, insert, select
 
 from label_studio_quorum.insight.findings import Findings
-from label_studio_quorum.insight.history import Checkpoint, TrustPoint, checkpoint_is_due, thinned
+from label_studio_quorum.insight.history import Checkpoint, TrustPoint, checkpoint_is_due, in_hindsight, thinned
+from label_studio_quorum.insight.moment import Moment
 from label_studio_quorum.insight.tasks import TaskTable
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.tables import CheckpointRow, FindingsRow
@@ -54,11 +55,23 @@ def checkpoints_until(store: Store, project: int, present: Checkpoint) -> list[C
             for row in rows
         ]
         if checkpoint_is_due(present.votes, max(earlier, default=0)):
-            # Any that learnt from more votes than there are now describe votes that have been deleted.
-            session.execute(delete(CheckpointRow).where(ours, CheckpointRow.votes >= present.votes))
-            session.execute(insert(CheckpointRow).values(project=project, **asdict(present)))
+            # Any with more votes than there are now describe votes that have been deleted.
+            session.execute(delete(CheckpointRow).where(ours, CheckpointRow.votes > present.votes))
+            session.merge(CheckpointRow(project=project, **asdict(present)))
             session.commit()
     return [*found, present]
+
+
+def fill_in_history(store: Store, project: int, moment: Moment) -> bool:
+    """Tells whether the history lacked its beginning. That takes a few runs of `learn`."""
+    with store.session() as session:
+        first = session.scalar(select(func.min(CheckpointRow.votes)).where(CheckpointRow.project == project))
+    missing = list(in_hindsight(moment, first or 0))
+    with store.session() as session:
+        for one in missing:
+            session.merge(CheckpointRow(project=project, **asdict(one)))
+        session.commit()
+    return bool(missing)
 
 
 def _parsed(figures: str | None) -> Findings | None:

@@ -37,9 +37,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float, decimals: int = 0) -> str:
-    """Rounding never turns a doubt into a certainty."""
-    text = f"{share:.{decimals}%}"
-    return f">{1 - 10.0 ** -(decimals + 2):.{decimals}%}" if share < 1 and text.startswith("100") else text
+    """Rounding never turns nearly all into all, nor a few into none."""
+    least = 10.0 ** -(decimals + 2)
+    if 0 < share <= least / 2:
+        return f"<{least:.{decimals}%}"
+    return f">{1 - least:.{decimals}%}" if 1 - least / 2 <= share < 1 else f"{share:.{decimals}%}"
 
 
 def duration(seconds: float) -> str:

@@ -34,11 +34,12 @@ def report_html(
         if (numbers := table.listed(name).tolist())
     }
     busiest = sorted(findings.annotators, key=lambda person: -person.votes)[:PEOPLE_IN_DETAIL]
-    style = STYLESHEET.read_text()
+    style = STYLESHEET.read_text(encoding="utf-8")
     context = {
         "title": title,
         "summary": summary,
         "crowd": crowd,
+        "recorded": crowd is None,
         "seed": moment.snapshot.seed,
         "settings": moment.settings.model_dump_json(exclude_defaults=True),
         "in_force": moment.settings,

@@ -28,8 +28,7 @@ from label_studio_quorum.store.tables import ProjectRow
 
 HOME = "/dashboard/"
 PROJECT = f"{HOME}projects/<int:project>/"
-# SQLite refuses a larger number.
-TASK = f"{PROJECT}tasks/<int(max={2**63 - 1}):id>"
+TASK = f"{PROJECT}tasks/<int:id>"
 MAX_LOGIN_BYTES = 16 * 2**10
 HEADERS = {
     "Content-Security-Policy": (
@@ -65,7 +64,7 @@ def add_dashboard(app: Flask, service: Service, context: Context, password: str)
 def _guard(dashboard: Blueprint, gate: Gate) -> None:
     @dashboard.before_app_request
     def lead_a_browser_here() -> Reply | None:
-        is_browser = request.accept_mimetypes.best == "text/html"
+        is_browser = "text/html" in request.accept_mimetypes.values()
         return redirect(url_for("dashboard.projects")) if request.path == "/" and is_browser else None
 
     @dashboard.before_request
@@ -132,6 +131,7 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
             f"{name}_page.html",
             **page,
             in_force=Settings(**row.settings),
+            recorded=False,
             link=link,
             json_url=f"?{urlencode(request.args.to_dict() | {'format': 'json'})}",
             studio_project=f"{studio}/projects/{row.id}",

@@ -1,17 +1,15 @@
 """One task's page: why it has its label."""
 
 import json
-from dataclasses import dataclass
 
 from sqlalchemy import select
 from werkzeug.exceptions import NotFound
 
-from label_studio_quorum.insight.display.render import counted, percent
-from label_studio_quorum.insight.display.rows import TaskLine, task_line
-from label_studio_quorum.insight.findings import Findings
+from label_studio_quorum.insight.display.rows import task_line
 from label_studio_quorum.insight.tasks import DELETED, TaskTable
 from label_studio_quorum.label_studio.label_config import Question, parse_question
 from label_studio_quorum.server.dashboard.pages import Page
+from label_studio_quorum.server.dashboard.sentence import Case, Vote, is_left_alone, sentence
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.findings import load_with_tasks
@@ -22,27 +20,11 @@ LONGEST_VALUE = 500
 DECISIONS_SHOWN = 50
 
 
-@dataclass(frozen=True)
-class Vote:
-    annotator: int
-    name: str
-    answer: str | None
-    """None for a skip, or for an answer that is not one of the labels."""
-    purpose: str
-    time: float
-    seconds: float | None
-    prefilled: bool
-    expert: bool
-    stands: bool
-    """It is this annotator's vote on the task: no check, and not replaced by a later answer."""
-    weight: float | None
-    """None if it does not stand, or if it is newer than the findings."""
-    trust: float | None
-
-
 def find_task(store: Store, row: ProjectRow, id: int) -> TaskRow:
     with store.session() as session:
-        task = session.scalar(select(TaskRow).filter_by(project=row.key, id=id, deleted=False))
+        query = select(TaskRow).filter_by(project=row.key, id=id, deleted=False)
+        # The database refuses a number that its column cannot hold.
+        task = session.scalar(query) if id < 2**63 else None
     if task is None:
         raise NotFound(f"This project has no task {id}. A repeat or a control is shown under the task that it copies.")
     return task
@@ -61,15 +43,13 @@ def task_page(store: Store, row: ProjectRow, id: int) -> Page:
             if (line.label or line.model_label) and max(belief, opinion) >= 0.005
         ]
     votes, decisions = _votes(store, task, question, settings, table), _decisions(store, task)
-    last = (
-        decisions[0] if decisions and (decisions[0].source, decisions[0].label) == (task.source, task.label) else None
-    )
+    last = _in_force(task, decisions, settings)
     rank = int(table.rank[task.number]) if table and line else -1
     return {
         "findings": findings,
         "id": id,
         "content": _content(task, question),
-        "sentence": _sentence(task, line, last, votes, findings, settings, rank),
+        "sentence": sentence(Case(task, line, last, [vote for vote in votes if vote.stands], rank), findings, settings),
         "decided_at": last.time if last else None,
         "task": line,
         "beliefs": beliefs,
@@ -138,56 +118,8 @@ def _decisions(store: Store, task: TaskRow) -> list[DecisionRow]:
         return list(session.scalars(query.limit(DECISIONS_SHOWN)))
 
 
-def _sentence(
-    task: TaskRow,
-    line: TaskLine | None,
-    decision: DecisionRow | None,
-    votes: list[Vote],
-    findings: Findings | None,
-    settings: Settings,
-    rank: int,
-) -> str:
-    """It begins with "Quorum" wherever there can be a `decision`, so that a date can be put before it."""
-    standing = [vote for vote in votes if vote.stands]
-    given, status = counted(len(standing), "vote"), line.status if line else None
-    if task.finished_before and not task.reopened and not task.finals:
-        majority = f" They come to “{line.label}”." if line and line.label else ""
-        return f"This task was finished before Quorum was connected, with {given}, and is left as it was.{majority}"
-    if task.source == "guess":
-        best = f" The best guess is “{line.label}”, at {percent(line.confidence or 0)}." if line and line.label else ""
-        if status == "parked":
-            return f"Quorum {'reopened and ' * bool(decision)}has parked this task after {given}.{best}"
-        place = f" It is number {rank + 1:,} in the queue." if rank >= 0 else ""
-        if decision:
-            return f"Quorum reopened this task, and wants another vote after {given}.{best}{place}"
-        return f"Quorum is waiting for {'another' if standing else 'a first'} vote on this task.{best}{place}"
-
-    verb = "would close" if settings.dry_run else "closed"
-    closed = f"Quorum {verb} this task as “{task.label}”" if task.label else f"Quorum {verb} this task with no label"
-    if task.source == "expert":
-        return f"{closed}, because an expert said so, and an expert's answer is final."
-    if task.source == "self_trained":
-        return f"{closed} on the model's word alone. The method {settings.method} has no audit."
-    if task.source == "machine":
-        bound = findings.audit.bound if findings else None
-        audited = f" An audit shows that at most {percent(bound, 1)} of such labels are wrong." if bound else ""
-        return f"{closed} on the model's word, with no vote.{audited}"
-    tolerance = findings.tolerance if findings else None
-    behind = sum(_backs(vote.answer, task.label, tolerance) for vote in standing)
-    backing = f"{behind} of {given} {'is' if behind == 1 else 'are'} {'for' if tolerance is None else 'close to'} it"
-    if task.source == "unresolved":
-        spent = len(standing) >= settings.max_votes or settings.method != "quorum"
-        why = "the votes that it may have did not settle it" if spent else "nobody was left to ask"
-        return f"{closed}, its best guess, because {why}: {backing}."
-    if settings.method != "quorum":
-        level = f"{settings.recipe.agreement_level:g}"
-        return f"{closed}: {backing}, which meets the level of {level} that the method {settings.method} asks for."
-    sure = decision.confidence if decision else line.confidence if line and status == "agreed" else None
-    weighed = "trust and the model" if line and line.model_label else "trust"
-    return f"{closed}: {backing}." + (f" Counting {weighed}, that made it {percent(sure)} likely." if sure else "")
-
-
-def _backs(answer: str | None, label: str | None, tolerance: float | None) -> bool:
-    if tolerance is None or answer is None or label is None:
-        return answer == label
-    return abs(float(answer) - float(label)) <= tolerance * (1 + 1e-9)
+def _in_force(task: TaskRow, decisions: list[DecisionRow], settings: Settings) -> DecisionRow | None:
+    """The decision that the task's state goes back to, if that is on record."""
+    if not decisions or settings.dry_run or is_left_alone(task):
+        return None
+    return decisions[0] if (decisions[0].source, decisions[0].label) == (task.source, task.label) else None
