@@ -10,6 +10,8 @@ import pytest
 
 from label_studio_quorum import QuorumError, api, consensus
 
+pytestmark = pytest.mark.filterwarnings("ignore:Taking the labels as choices")
+
 COLUMNS = ["task", "annotator", "label"]
 FEW = [("t1", "a", "x"), ("t1", "b", "x"), ("t2", "a", "y")]
 
@@ -103,6 +105,20 @@ def test_numbers_are_averaged_and_class_ids_are_not():
     assert (
         consensus([(task, name, str(label).replace(".", ",")) for task, name, label in halves]).tasks["label"][2] == 1.5
     )
+
+
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [
+        ((1, 2, 3), "if they are ratings or amounts, pass numeric=True"),
+        (("1.5", "2", "n/a"), "since 'n/a' is not a number"),
+        (("dog", "Dog", "cat"), "'Dog' and 'dog' count as different labels"),
+    ],
+)
+def test_a_doubtful_reading_is_not_silent(labels, warning):
+    with pytest.warns(UserWarning, match=warning) as caught:
+        consensus([(task, "a", label) for task, label in enumerate(labels)])
+    assert caught[0].filename == __file__
 
 
 def test_features_label_the_tasks_that_have_no_vote():

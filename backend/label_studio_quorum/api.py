@@ -1,32 +1,30 @@
 """Consensus and trust on any table of votes, for notebooks. The work is the core's; this only numbers and names."""
 
-import os
+import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Number
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.methods import decide, learn, trust_report
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
 from label_studio_quorum.core.state import State
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.label_config import MAX_LABELS
 from label_studio_quorum.label_table import SOURCE_NAMES
-from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, features_from
-from label_studio_quorum.replay.numbers import are_numbers, as_numbers, on_a_scale, values_of
-from label_studio_quorum.replay.sheet import read_rows
+from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, features_from, look_alike_labels
+from label_studio_quorum.replay.numbers import as_numbers, assume, on_a_scale, values_of
 from label_studio_quorum.settings import settings_from
+from label_studio_quorum.vote_table import ROLES, listed, numbered, read_columns, shown
 
 MAX_CELLS = 100_000_000
 """Votes, or tasks, times labels. The core holds several arrays of this many floats."""
 # Every square stays finite.
 _LARGEST_NUMBER = 1e100
-_ROLES = ("task", "annotator", "label")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +47,7 @@ class Consensus:
 def consensus(
     votes: Any,
     *,
-    columns: Sequence[Hashable] = _ROLES,
+    columns: Sequence[Hashable] = ROLES,
     features: Any = None,
     numeric: bool | None = None,
     labels: Iterable[Hashable] | None = None,
@@ -78,21 +76,24 @@ def consensus(
         QuorumError: It says what is wrong with the input, and what to do.
     """
     settings = settings_from({"agreement": agreement, "tolerance": tolerance, "auto_label": False})
-    of_task, of_annotator, of_label = _read(votes, columns)
+    of_task, of_annotator, of_label = read_columns(votes, columns)
     featured, vectors = _vectors(features)
-    tasks, task = _numbered(of_task, "task", also=featured)
-    annotators, annotator = _numbered(of_annotator, "annotator")
+    tasks, task = numbered(of_task, "task", also=featured)
+    annotators, annotator = numbered(of_annotator, "annotator")
     if features is not None and len(tasks) == len(featured) + np.count_nonzero(np.bincount(task)):
         raise QuorumError(
-            f"features has none of the tasks, which are named like {_shown(of_task[0])}; "
+            f"features has none of the tasks, which are named like {shown(of_task[0])}; "
             "give a DataFrame that is indexed by task, or a dict by task"
         )
     # Rows have no times, and a sorted table would pass for a team that changes. So, as in replay, they are shuffled.
     latest = len(task) - 1 - np.unique((task * len(annotators) + annotator)[::-1], return_index=True)[1]
     kept = np.random.default_rng(seed).permutation(latest)
-    offered, label = _numbered(of_label, "label")
+    offered, label = numbered(of_label, "label")
     offered, label, scale = _on_offer(offered, label[kept], labels, numeric, tasks, task[kept])
     task, annotator = task[kept], annotator[kept]
+    for role, names in (("labels", offered), ("annotators", annotators)):
+        for group in look_alike_labels(_as_folder(names))[:1]:
+            warnings.warn(f"{' and '.join(map(ascii, group))} count as different {role}.", stacklevel=2)
     if max(len(task), len(tasks)) * len(offered) > MAX_CELLS:
         raise QuorumError(
             f"{len(task):,} votes on {len(tasks):,} tasks are too many for {len(offered):,} labels, since either times "
@@ -142,92 +143,6 @@ def consensus(
     )
 
 
-def _read(votes: Any, columns: Sequence[Hashable]) -> list[list[Any]]:
-    """The three columns."""
-    if isinstance(columns, str) or len(set(columns)) != len(columns) or len(columns) != 3:
-        raise QuorumError("columns must be three different names: of the task, the annotator and the label")
-    if isinstance(votes, str | os.PathLike):
-        found = _from_file(Path(votes).expanduser(), [str(name).strip().lower() for name in columns])
-    elif isinstance(votes, Mapping) or hasattr(votes, "columns"):
-        _require_columns(list(votes if isinstance(votes, Mapping) else votes.columns), columns)
-        found = [_listed(votes[name], f"the column {_shown(name)}") for name in columns]
-    else:
-        found = _from_rows(_listed(votes, "votes"), columns)
-    if len({len(column) for column in found}) > 1:
-        raise QuorumError("the columns differ in length; give each a value for every vote")
-    if not found[0]:
-        raise QuorumError("there are no votes; give a row for each answer")
-    return found
-
-
-def _from_file(path: Path, names: list[str]) -> list[list[Any]]:
-    pick, cells = itemgetter(*names), list[str]()
-    for line, row in read_rows(path, names):
-        if not all(vote := pick(row)):
-            raise QuorumError(
-                f"{path}, line {line}: the {_ROLES[vote.index('')]} is empty; fill it in or remove the row"
-            )
-        cells += vote
-    return [cells[place::3] for place in range(3)]
-
-
-def _from_rows(rows: list[Any], columns: Sequence[Hashable]) -> list[list[Any]]:
-    kinds = set(map(type, rows))
-    if rows and all(issubclass(kind, Mapping) for kind in kinds):
-        _require_columns(list(rows[0]), columns)
-        return [[row.get(name) for row in rows] for name in columns]
-    if len(kinds) == 1 and set(columns) <= set(getattr(rows[0], "_fields", ())):
-        return [[getattr(row, str(name)) for row in rows] for name in columns]
-    are_rows = all(issubclass(kind, Sequence | np.ndarray) and not issubclass(kind, str | bytes) for kind in kinds)
-    if not (are_rows and set(map(len, rows)) <= {3}):
-        raise QuorumError("the rows of votes must all be dicts, or all be tuples of a task, an annotator and a label")
-    return [list(map(itemgetter(place), rows)) for place in range(3)]
-
-
-def _require_columns(present: list[Any], columns: Sequence[Hashable]) -> None:
-    for name in columns:
-        if present.count(name) != 1:
-            raise QuorumError(
-                f"votes needs one column {_shown(name)}, and has {', '.join(map(_shown, present[:20])) or 'none'}; "
-                'give a row for each vote, and name your columns like columns=("clip", "worker", "answer")'
-            )
-
-
-def _listed(values: Any, what: str) -> list[Any]:
-    """`tolist` turns NumPy's scalars into Python's, and is far quicker than iterating."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise QuorumError(f"{what} is {_shown(values)}; give a list, or a table with a row for each vote")
-    return list(values.tolist() if hasattr(values, "tolist") else values)
-
-
-def _numbered(column: list[Any], role: str, also: Iterable[Any] = ()) -> tuple[list[Any], IntArray]:
-    """The distinct values, sorted so that the order of rows changes nothing, and each row's place among them."""
-    try:
-        distinct = dict.fromkeys(column)
-    except TypeError:
-        raise QuorumError(f"a {role} is a list or the like; give each vote one {role}, as text or a number") from None
-    for value in filter(_is_missing, distinct):
-        row = next(row for row, found in enumerate(column) if found is value)
-        raise QuorumError(f"row {row:,} (counting from 0): the {role} is missing; fill it in or remove the row")
-    distinct.update(dict.fromkeys(also))
-    try:
-        values = sorted(distinct)
-    except TypeError:
-        values = sorted(distinct, key=repr)
-    places = {value: place for place, value in enumerate(values)}
-    return values, np.fromiter(map(places.__getitem__, column), np.int64, len(column))
-
-
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    try:
-        return value is None or bool(value != value)
-    except TypeError:
-        # pandas.NA refuses to be true or false.
-        return True
-
-
 def _on_offer(
     voted: list[Any],
     label: IntArray,
@@ -241,11 +156,18 @@ def _on_offer(
     used, label = np.unique(label, return_inverse=True)
     offered, scale = [voted[place] for place in used.tolist()], None
     if labels is not None:
-        places = {value: place for place, value in enumerate(dict.fromkeys(_listed(labels, "labels")))}
+        places = {value: place for place, value in enumerate(dict.fromkeys(listed(labels, "labels")))}
         if unknown := [value for value in offered if value not in places]:
-            raise QuorumError(f"a vote is for {_shown(unknown[0])}, which is not in labels; add it or remove the vote")
+            raise QuorumError(f"a vote is for {shown(unknown[0])}, which is not in labels; add it or remove the vote")
         offered, label = list(places), np.array([places[value] for value in offered])[label]
-    if are_numbers(list(map(str, offered))) if numeric is None else numeric:
+    if numeric is None:
+        numeric, doubt = assume(_as_folder(offered))
+        # Two labels come to the same either way.
+        if doubt and not numeric and len(offered) > 2:
+            warnings.warn(
+                f"{doubt.replace('--answers numbers', 'numeric=True')} To confirm, pass numeric=False.", stacklevel=3
+            )
+    if numeric:
         if not all(isinstance(value, Number) for value in offered):
             offered = _parsed(offered, label, tasks, task)
         numbers = np.array(offered, dtype=np.float64)
@@ -264,24 +186,28 @@ def _on_offer(
 
 def _parsed(offered: list[Any], label: IntArray, tasks: list[Any], task: IntArray) -> list[Any]:
     """Numbers that are written as text are read as replay reads them."""
-    every = np.arange(len(offered))
     # Any one vote for each label will do to name a task in a refusal.
     example = np.zeros(len(offered), dtype=np.int64)
     example[label] = task
-    recorded = RecordedVotes(tuple(map(str, offered)), (), every, every, every)
-    folder = DataFolder(Path("votes"), tuple(str(tasks[number]) for number in example), (), votes=recorded)
     try:
-        numbers = as_numbers(folder).votes
+        numbers = as_numbers(_as_folder(offered, [tasks[number] for number in example])).votes
     except QuorumError as error:
         raise QuorumError(str(error).replace("--answers choices", "numeric=False")) from None
     assert numbers is not None and numbers.number is not None
     return list(numbers.number.tolist())
 
 
-def _are_experts(annotators: list[Any], experts: Iterable[Hashable]) -> Any:
+def _as_folder(labels: list[Any], tasks: Iterable[Any] = ()) -> DataFolder:
+    """One vote for each label, in the form that replay's checks of labels take."""
+    every = np.arange(len(labels))
+    votes = RecordedVotes(tuple(map(str, labels)), (), every, every, every)
+    return DataFolder(Path("votes"), tuple(map(str, tasks)), (), votes=votes)
+
+
+def _are_experts(annotators: list[Any], experts: Iterable[Hashable]) -> BoolArray:
     named = set([experts] if isinstance(experts, str | Number) else experts)
     if unknown := named - set(annotators):
-        raise QuorumError(f"the expert {_shown(unknown.pop())} has no vote; spell it as in the annotator column")
+        raise QuorumError(f"the expert {shown(unknown.pop())} has no vote; spell it as in the annotator column")
     return np.array([annotator in named for annotator in annotators])
 
 
@@ -311,7 +237,3 @@ def _features(tasks: list[Any], featured: list[Any], vectors: Any) -> Features |
     rows = np.full((len(tasks), vectors.shape[1]), np.nan, dtype=np.float32)
     rows[[places[task] for task in featured]] = vectors
     return features_from(rows)
-
-
-def _shown(value: object) -> str:
-    return repr(value)[:60]
