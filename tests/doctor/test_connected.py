@@ -23,6 +23,7 @@ def test_what_others_break_is_named_and_left_as_it_is(quorum, audio_project, mon
     assert doctor(environment, project.id).keys() == {"Connection"}
     quorum.connect(project.id)
     quorum.wait_until_caught_up(project.id)
+    wait_for(lambda: len(everything_in(project)[2]["static"]) == 1, "Quorum to delete its old order")
     before = everything_in(project)
     assert quorum.run("doctor", project.id).endswith("Found no fault.\n")
     assert doctor(environment, project.id, "--url", quorum.url) == {}
