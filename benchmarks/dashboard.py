@@ -20,6 +20,7 @@ from label_studio_quorum.demo.project import label_config
 from label_studio_quorum.demo.sounds import generate_clips
 from label_studio_quorum.jobs.analysis import Analyst, analyse
 from label_studio_quorum.jobs.context import open_context
+from label_studio_quorum.store.findings import fill_in_history
 from tests.core.projects import clusters, names
 from tests.server.stored import FIRST_ID, PASSWORD, fill, serving, simulated_votes
 
@@ -57,9 +58,9 @@ def main() -> None:
         key, decision = fill(context.store, 1, config, data, rows, people, features=features)
         print(f"{options.tasks:,} tasks, {len(rows):,} votes, {options.labels} labels, {options.annotators} annotators")
 
-        with serving(context) as url:
-            time_pages(url)
-
+        began = time.thread_time()
+        fill_in_history(context.store, key, decision.moment)
+        print(f"Learning the history in hindsight, once: {time.thread_time() - began:.1f} s of one core")
         began = time.thread_time()
         analyse(context.store, key, decision)
         print(f"Working out the figures, in the background: {time.thread_time() - began:.2f} s of one core")
@@ -67,6 +68,8 @@ def main() -> None:
         for _ in range(LOADS):
             analyst.follow(decision, 0, at_rest=False)
         print(f"Handing them a sync's decision: {1000 * (time.thread_time() - began) / LOADS:.2f} ms")
+        with serving(context) as url:
+            time_pages(url)
 
 
 def time_pages(url: str) -> None:

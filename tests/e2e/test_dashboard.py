@@ -26,6 +26,13 @@ from tests.server.stored import FIRST_ID, PASSWORD, fill, serving, simulated_vot
 PATIENCE_MILLISECONDS = 90_000
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
+HURRY = "{ const wait = setTimeout; window.setTimeout = (work, delay) => wait(work, Math.min(delay, 1000)); }"
+REVERSE_THE_ROWS = """() => {
+    const fresh = live.cloneNode(true), rows = fresh.querySelector("tbody");
+    rows.append(...[...rows.children].reverse());
+    patch(live, fresh);
+    return [document.activeElement.textContent, [...live.querySelectorAll("a.id")].map((link) => link.textContent)];
+}"""
 
 
 @pytest.fixture
@@ -39,6 +46,7 @@ def page(tmp_path):
         )
         page, errors = browser.new_page(viewport=DESKTOP), []
         page.set_default_timeout(PATIENCE_MILLISECONDS)
+        page.add_init_script(HURRY)
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
         yield page
@@ -173,6 +181,10 @@ def test_a_hundred_thousand_texts_with_markup_everywhere(page, tmp_path):
         page.get_by_role("link", name="Next").click()
         shows(page, "Page 2 of")
         assert on_the_first_page.isdisjoint(page.locator("a.id").all_inner_texts())
+        # A refresh that reorders the list keeps the focus on the same task.
+        order = page.locator("a.id").all_inner_texts()
+        page.locator("a.id").nth(3).focus()
+        assert page.evaluate(REVERSE_THE_ROWS) == [order[3], order[::-1]]
         page.get_by_label("Task id").fill(str(FIRST_ID + tasks - 1))
         page.keyboard.press("Enter")
         shows(page, f"number {tasks - 1}", "Nobody has voted on this task.")

@@ -32,7 +32,7 @@ def simulated_votes(truth, labels, accuracies, voted, overlap, seed=0):
     """Rows of (task, annotator, label): `overlap` people on each of the first `voted` tasks."""
     rng = np.random.default_rng(seed)
     task = np.repeat(np.arange(voted), overlap)
-    annotator = rng.random((voted, len(accuracies))).argsort(axis=1)[:, :overlap].ravel()
+    annotator = np.concatenate([rng.choice(len(accuracies), overlap, replace=False) for _ in range(voted)])
     knows = rng.random(len(task)) < np.array(accuracies)[annotator]
     return np.column_stack([task, annotator, np.where(knows, truth[task], rng.integers(labels, size=len(task)))])
 

@@ -1,6 +1,7 @@
 """The login, JSON, metrics and media, on stored projects. No job is started, so nothing here reaches a Label Studio."""
 
 import base64
+from contextlib import closing
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -11,6 +12,7 @@ from label_studio_quorum.demo.project import label_config
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.server.dashboard.login import FILE_NAME, TRIES, stored_password
+from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import FindingsRow, ProjectRow
 from tests.core.projects import names, unanimous
 from tests.server.stored import FIRST_ID, PASSWORD, SECONDS, dashboard_app, fill
@@ -126,6 +128,26 @@ def test_a_task_says_why_it_has_its_label(http):
     assert (untouched["votes"], untouched["beliefs"]) == ([], [])
     listed = http.get(f"{PROJECT}tasks", headers=BEARER).text
     assert f'href="https://label.example.com/projects/1/data?task={FIRST_ID + 20}"' in listed
+
+
+@pytest.mark.parametrize(
+    ("source", "label", "told"),
+    [
+        ("machine", "label 2", "Quorum closed this task as “label 2” on the model's word, with no vote."),
+        ("self_trained", "label 2", "has no audit."),
+        ("guess", None, "Quorum reopened this task. It has 0 votes"),
+    ],
+)
+def test_a_decision_is_told_with_its_time_before_the_findings_catch_up(context, http, source, label, told):
+    with closing(Mirror(context.store, context.store.project(1).key)) as mirror:
+        task = mirror.tasks[24]
+        for at, (task.source, task.label) in enumerate([("machine", "label 1"), (source, label)]):
+            mirror.log_decision(task, 100.0 + at, 0.9, 0)
+        mirror.save()
+    page = figures(http, f"tasks/{task.id}")
+    assert told in page["sentence"]
+    assert (page["decided_at"], [one["label"] for one in page["decisions"]]) == (101.0, [label, "label 1"])
+    assert "On <time" in http.get(f"{PROJECT}tasks/{task.id}", headers=BEARER).text
 
 
 def test_the_text_to_paste_keeps_the_other_settings(http):
