@@ -48,7 +48,7 @@ def standard_error(values):
 
 def points(gaps):
     """The mean of one gap for each seed, in points, with its standard error."""
-    return f"{100 * np.mean(gaps):+.1f} ± {100 * standard_error(gaps):.1f}"
+    return f"{100 * np.mean(gaps):+.1f}" + (f" ± {100 * standard_error(gaps):.1f}" if len(gaps) > 1 else "")
 
 
 def verdict(gaps, allowed=0.0):

@@ -55,12 +55,16 @@ def never_worse(all_runs):
                 for budget in peer.budgets
                 if len(scores := runs.scores(peer, budget, measure))
             ]
+            note = ", some peers not run" if len(finished) < sum(len(peer.budgets) for peer in runs.peers()) else ""
             for budget in runs.case.budgets:
                 # A peer that does better with fewer votes could have stopped there.
                 rivals = [each for each in finished if each[1] <= budget]
                 if budget >= runs.case.tasks and rivals and len(own := runs.scores(runs.quorum(), budget, measure)):
-                    name, _, best = max(rivals, key=lambda each: each[2].mean())
-                    cells = [*_compared(own, name, best), verdict(own - best, ALLOWED)]
+                    name, cost, best = max(rivals, key=lambda each: each[2].mean())
+                    cells = [
+                        *_compared(own, f"{name}, at {_share(runs, cost)}", best),
+                        verdict(own - best, ALLOWED) + note,
+                    ]
                     rows.append([runs.name, measure, _share(runs, budget), *cells])
     header = ["Case", "Measure", "Votes a task", "Quorum", "Best peer", *GAP]
     return table("Never more than 1 point behind the best peer", header, rows)

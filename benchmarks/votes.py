@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from label_studio_quorum.replay import curves
 
 COLUMNS = 4
+BELOW_ONE_VOTE = 6
 LINES = ("Majority", "Dawid-Skene", "ActiveLab", "DAL 2", "DAL 3", "TDAL 1", "TDAL 1.5", "SSAL")
 CaseName = StrEnum("CaseName", list(SPECS))
 
@@ -75,19 +76,15 @@ def draw_case(axes, runs, measure):
         ]
         if found:
             axes.plot(*zip(*found, strict=True), **style)
-        return [score for _, score in found]
 
-    ends = []
     for peer in runs.peers():
         if peer.name in LINES:
-            style = {"color": f"C{LINES.index(peer.name)}", "marker": ".", "linewidth": 1}
-            ends += line(peer, runs.case.peer_budgets, label=peer.name, **style)[-1:]
-    ends += line(runs.quorum(), runs.case.budgets, label=QUORUM, color="black", marker="o", linewidth=2)
-    ends += line(runs.quorum(), [None], label=f"{QUORUM}, defaults", color="black", marker="*", markersize=14, ls="")
-    if ends:
-        # A peer that has not yet reached every task is far below the rest, and would flatten them.
-        margin = 1 + (max(ends) - min(ends)) / 8
-        axes.set_ylim(min(ends) - 2 * margin, max(ends) + margin)
+            line(peer, peer.budgets, label=peer.name, color=f"C{LINES.index(peer.name)}", marker=".", linewidth=1)
+    line(runs.quorum(), runs.case.budgets, label=QUORUM, color="black", marker="o", linewidth=2)
+    line(runs.quorum(), [None], label=f"{QUORUM}, defaults", color="black", marker="*", markersize=14, ls="")
+    if len(one_vote := runs.scores(runs.fixed("Majority", 1), None, measure)):
+        # A peer that has not yet reached every task is far below one vote on each, and would flatten the rest.
+        axes.set_ylim(100 * one_vote.mean() - BELOW_ONE_VOTE, axes.dataLim.ymax + 1)
     axes.set(title=runs.name, xlabel="Votes a task", ylabel=f"{measure[0].upper()}{measure[1:]} (%)")
     axes.grid(alpha=0.3)
 
