@@ -7,15 +7,15 @@ import numpy as np
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, log, softmax, sum_by
 from label_studio_quorum.core.estimates import Estimates, estimate, label_of
 from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.pooling import pooled
 from label_studio_quorum.core.scale import Scale, alike, chance_of, scale_of
-from label_studio_quorum.core.skill import LEVELS
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
 from label_studio_quorum.core.votes import final_votes, on_task, real_labels, say
 from label_studio_quorum.settings import Settings
 
-HEDGE = 0.85
-"""Voters are not independent: a hard task fools several, and the model learns their mistakes. All evidence is
-discounted by this power, which changes how sure the consensus is and never its label."""
+HEDGE = 0.75
+"""The model learns the voters' mistakes, and trust is only an estimate. All evidence is discounted by this power, which
+changes how sure the consensus is and never its label."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,18 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
     logs = model.start(tasks)
     logs[np.intersect1d(blind, votes.task[weight > 0])] = log(model.prior)
     weighty = (weight > 0) & (model.annotators.carries_weight(votes.annotator, trust) | votes.expert)
+    heard = weight * model.annotators.relative(trust)
     scale, estimates = scale_of(snapshot, settings), None
     if scale:
-        before, typical = softmax(logs), model.annotators.skill.team @ LEVELS
-        estimates = estimate(scale, before, votes.task, votes.label, weight * trust / typical)
+        before = softmax(logs)
+        estimates = estimate(scale, before, votes.task, votes.label, heard)
         # A team that agrees closely must not vouch for a stranger: if no voter was sure, the votes may say nothing.
         all_unsure = np.exp(sum_by(votes.task, (weight * np.log1p(-trust))[:, None], tasks))
         distribution = estimates.distribution(scale)
         distribution += all_unsure / 2 * (before - distribution)
         label = label_of(scale, estimates.number, votes.task[weighty], votes.label[weighty])
     else:
-        logs += log(real.astype(np.float64)) + sum_by(votes.task, evidence * weight[:, None], tasks)
+        logs += log(real.astype(np.float64)) + pooled(votes.task, evidence * weight[:, None], heard, tasks)
         distribution = softmax(HEDGE * logs)
         label = distribution.argmax(axis=1)
 

@@ -1,80 +1,60 @@
-"""The model that votes: kernel ridge regression, whose leave-one-out predictions have a closed form."""
-
-from dataclasses import dataclass
+"""The model that votes on a choice: ridge regression on the tasks' beliefs, calibrated on their votes."""
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.optimize import minimize
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray, log, normalised, softmax
 from label_studio_quorum.core.embedding import Embedding
+from label_studio_quorum.core.prevalence import evened
+from label_studio_quorum.core.ridge import Head, ridge
 
-PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-MIN_EXAMPLES = 8
-
-
-@dataclass(frozen=True)
-class Calibration:
-    sharpness: float
-    prior_weight: float
-
-    def apply(self, scores: FloatArray, prior: FloatArray) -> FloatArray:
-        """Log probabilities, up to a constant for each task."""
-        return self.sharpness * scores + np.where(prior > 0, self.prior_weight, 1) * log(prior)
+FIRMNESS = 0.1, 2.0, 3.0
+"""The precision of the calibration's prior: for its sharpness, the weight of the labels' shares, and each offset."""
+EVENING_STEPS = 5
 
 
-def held_out_scores(embedding: Embedding, rows: IntArray, beliefs: FloatArray, prior: FloatArray) -> FloatArray:
-    """Train on the embedding's `rows`, and score every row without its own belief. Shape (known, labels)."""
-    # A belief is part prior and part news. Only the news is a target, and little news makes a light example.
-    news = np.maximum(1 - (beliefs[:, prior > 0] / prior[prior > 0]).min(axis=1), 1e-3)[:, None]
-    scores = ridge(embedding, rows, beliefs - prior, news)
-    return np.asarray(scores / (scores.std() + 1e-9))
+def train(embedding: Embedding, rows: IntArray, evidence: FloatArray, prior: FloatArray) -> Head:
+    """Log probabilities of the labels, up to a constant for each task.
 
-
-def ridge(embedding: Embedding, rows: IntArray, targets: FloatArray, news: FloatArray) -> FloatArray:
-    """Predictions for every row of the embedding, with the penalty under which the held-out ones fit best.
-
-    `news` scales each of the `rows`, and its `targets` are already scaled by it.
+    `evidence` is the log likelihood of the votes on each of the embedding's `rows`. Shape (rows, labels).
     """
-    targets = targets.astype(np.float32)
-    inputs = embedding.coordinates[rows] * news.astype(np.float32)
-    if len(rows) < inputs.shape[1]:
-        values, vectors = eigh(inputs @ inputs.T, driver="evd")
-        basis = inputs.T @ (vectors / np.sqrt(np.maximum(values, 1e-4)))
-    else:
-        values, basis = eigh(inputs.T @ inputs, driver="evd")
-    rotated = inputs @ basis
-    squares, moments = rotated**2, rotated.T @ targets
+    real, beliefs = prior > 0, softmax(log(prior) + evidence)
+    # A belief is part prior and part news. Only the news is a target, and little news makes a light example.
+    news = np.maximum(1 - (beliefs[:, real] / prior[real]).min(axis=1), 1e-3)[:, None]
+    head = ridge(embedding, rows, beliefs - prior, news)
+    head = head.scaled(1 / (head.held_out.std() + 1e-9))
+    offset = log(prior)
+    sharpness, offset[real] = _calibration(head.held_out[rows][:, real], evidence[:, real], offset[real])
 
-    def fit(penalty: float) -> tuple[float, FloatArray, FloatArray]:
-        inverse = 1 / (values + penalty)
-        weights = moments * inverse[:, None]
-        leverage = (squares @ inverse)[:, None]
-        held_out = (rotated @ weights - leverage * targets) / (1 - leverage)
-        return float((held_out * targets).sum() / (np.linalg.norm(held_out) + 1e-9)), weights, held_out
-
-    _, weights, held_out = max(map(fit, PENALTIES), key=lambda fitted: fitted[0])
-    scores = (embedding.coordinates @ (basis @ weights)).astype(np.float64)
-    scores[rows] = held_out / news
-    return np.asarray(scores)
+    # The model learns whichever labels the team over-uses.
+    opinion = softmax(sharpness * head.held_out + offset)[:, real]
+    wanted, tilt = evened(opinion.mean(axis=0)), np.ones(real.sum())
+    for _ in range(EVENING_STEPS):
+        tilt = wanted / np.maximum((1 / (opinion @ tilt)) @ opinion / len(opinion), 1e-300)
+    offset[real] += log(tilt)
+    return head.scaled(sharpness, offset)
 
 
-def calibrate(scores: FloatArray, evidence: FloatArray, prior: FloatArray) -> Calibration:
-    """Make held-out `scores` predict the votes, whose log likelihood under each label is `evidence`."""
-    real = prior > 0
-    terms = np.stack([scores[:, real], np.broadcast_to(np.log(prior[real]), (len(scores), real.sum()))])
-    likelihood = softmax(evidence[:, real]) + 1e-9
-    neutral, firmness = np.array([0.0, 1.0]), np.array([0.1, 4.0])
+def _calibration(scores: FloatArray, evidence: FloatArray, log_prior: FloatArray) -> tuple[float, FloatArray]:
+    """The factor and the offsets under which held-out `scores` predict the votes best."""
+    likelihood = softmax(evidence) + 1e-9
+    neutral = np.append([0.0, 1.0], np.zeros(len(log_prior)))
+    firmness = np.repeat(FIRMNESS, [1, 1, len(log_prior)])
+
+    def offsets(weights: FloatArray) -> FloatArray:
+        return np.asarray(weights[1] * log_prior + weights[2:])
 
     def loss(weights: FloatArray) -> tuple[float, FloatArray]:
-        opinion = softmax(np.tensordot(weights, terms, 1))
+        opinion = softmax(weights[0] * scores + offsets(weights))
         joint = opinion * likelihood
-        away = weights - neutral
-        slope = np.tensordot(terms, opinion - normalised(joint), 2)
+        away, excess = weights - neutral, opinion - normalised(joint)
+        by_label = excess.sum(axis=0)
+        slope = np.append([np.vdot(excess, scores), by_label @ log_prior], by_label)
         return firmness @ away**2 / 2 - np.log(joint.sum(axis=1)).sum(), slope + firmness * away
 
-    best = minimize(loss, [1.0, 1.0], jac=True, method="L-BFGS-B", bounds=[(0, None), (0, 1)], tol=1e-6)
+    bounds: list[tuple[float | None, float | None]] = [(0, None), (0, None), *[(None, None)] * len(log_prior)]
+    best = minimize(loss, np.append(1.0, neutral[1:]), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
     # Features that are noise still gain a little by chance, and must end with no say.
-    gain = loss(neutral)[0] - best.fun
-    sharpness, prior_weight = neutral + (best.x - neutral) * (1 - 1 / max(gain, 1))
-    return Calibration(float(sharpness), float(prior_weight))
+    gain = min(loss(neutral)[0], loss(np.append(0.0, best.x[1:]))[0]) - best.fun
+    weights = neutral + (best.x - neutral) * (1 - 1 / max(gain, 1))
+    return float(weights[0]), offsets(weights)

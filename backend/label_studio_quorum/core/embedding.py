@@ -20,9 +20,29 @@ CHUNK = 4096
 
 
 @dataclass(frozen=True)
+class Projection:
+    """From any task's features to its coordinates."""
+
+    centre: FeatureArray
+    scale: FeatureArray
+    """Shape (dimensions,), like `centre`."""
+    landmarks: FeatureArray
+    """Shape (landmarks, dimensions)."""
+    mean: FeatureArray
+    """Shape (landmarks,). Of the kernel."""
+    components: FeatureArray
+    """Shape (landmarks, rank)."""
+
+    def __call__(self, rows: FeatureArray) -> FeatureArray:
+        kernel = _kernel(_directions(rows, self.centre, self.scale), self.landmarks)
+        return np.asarray((kernel - self.mean) @ self.components, dtype=np.float32)
+
+
+@dataclass(frozen=True)
 class Embedding:
     """Kernel principal components of the tasks whose features are known."""
 
+    projection: Projection
     tasks: IntArray
     coordinates: FeatureArray
     """Shape (known, rank). Dot products approximate a radial kernel."""
@@ -50,26 +70,26 @@ def embed(features: Features | None, seed: int, previous: Embedding | None = Non
         return None
     # Columns may be in any unit, but one that is nearly constant must not be blown up into noise.
     scale = varies / (spread + 0.1 * np.median(spread[varies]))
-
-    def directions(rows: FeatureArray) -> FeatureArray:
-        scaled = (rows - centre) * scale
-        return np.asarray(scaled / np.sqrt((scaled**2).sum(axis=1, keepdims=True) + 1), dtype=np.float32)
-
-    landmarks = directions(sample)
+    landmarks = _directions(sample, centre, scale)
     kernel = _kernel(landmarks, landmarks)
     mean = kernel.mean(axis=0)
     values, vectors = eigh(kernel - mean - mean[:, None] + mean.mean(), driver="evd")
     keep = np.flatnonzero(values > 1e-4 * values[-1])[::-1][:RANK]
-    projection = (vectors[:, keep] - vectors[:, keep].mean(axis=0)) / np.sqrt(values[keep])
+    components = (vectors[:, keep] - vectors[:, keep].mean(axis=0)) / np.sqrt(values[keep])
+    projection = Projection(centre, scale, landmarks, mean, components)
     coordinates = np.empty((len(tasks), len(keep)), dtype=np.float32)
     for start in range(0, len(tasks), CHUNK):
-        rows = directions(features.values[tasks[start : start + CHUNK]])
-        coordinates[start : start + CHUNK] = (_kernel(rows, landmarks) - mean) @ projection
+        coordinates[start : start + CHUNK] = projection(features.values[tasks[start : start + CHUNK]])
 
     typical = chosen[_cover(kernel, min(REGIONS, 1 + len(tasks) // TASKS_IN_A_REGION))]
     centres = coordinates[typical]
     region = (coordinates @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
-    return Embedding(tasks, coordinates, region, tasks[typical], fingerprint)
+    return Embedding(projection, tasks, coordinates, region, tasks[typical], fingerprint)
+
+
+def _directions(rows: FeatureArray, centre: FeatureArray, scale: FeatureArray) -> FeatureArray:
+    scaled = (rows - centre) * scale
+    return np.asarray(scaled / np.sqrt((scaled**2).sum(axis=1, keepdims=True) + 1), dtype=np.float32)
 
 
 def _kernel(rows: FeatureArray, landmarks: FeatureArray) -> FeatureArray:

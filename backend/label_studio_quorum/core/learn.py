@@ -6,10 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from label_studio_quorum.core import classifier, regressor
-from label_studio_quorum.core.annotators import Annotators, Fitting, assumed
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, log, normalised, softmax, sum_by
+from label_studio_quorum.core.annotators import Annotators
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, log, normalised, softmax
 from label_studio_quorum.core.embedding import Embedding, embed
 from label_studio_quorum.core.estimates import averages
+from label_studio_quorum.core.fitting import Fitting
+from label_studio_quorum.core.pooling import pooled, pooled_without
+from label_studio_quorum.core.prevalence import assumed, evened
+from label_studio_quorum.core.ridge import MIN_EXAMPLES, Head
 from label_studio_quorum.core.scale import scale_of
 from label_studio_quorum.core.skill import LEVELS
 from label_studio_quorum.core.snapshot import Snapshot, Votes
@@ -56,6 +60,8 @@ class Model:
     """Shape (labels,). Zero for a decoy."""
     annotators: Annotators
     embedding: Embedding | None
+    head: Head | None
+    """From the embedding to the labels' log probabilities or, on a scale, to the number."""
     has_opinion: BoolArray
     """Shape (tasks,)."""
     before_votes: FloatArray
@@ -95,40 +101,49 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     embedding = embed(snapshot.features, snapshot.seed, previous.embedding if previous else None)
     voted, slot = np.unique(votes.task, return_inverse=True)
     fitting = Fitting(votes, real, len(snapshot.last_active), scale)
-    weight, final = say(votes, real)[:, None], final_votes(votes, real)
+    weight, final = say(votes, real), final_votes(votes, real)
 
     def evidence() -> tuple[FloatArray, FloatArray]:
-        of_votes = np.log(fitting.likelihood) * weight
+        """Each vote's log likelihood under each label, and how much of a typical vote it is."""
+        of_votes, team = np.log(fitting.likelihood) * weight[:, None], fitting.annotators
         of_votes[final, votes.label[final]] += EXPERT_EVIDENCE
-        return of_votes, sum_by(slot, of_votes, len(voted))
+        return of_votes, weight * team.relative(team.skill.at_vote @ LEVELS)
 
-    def log_opinion(embedding: Embedding, rows: IntArray, taught: BoolArray) -> FloatArray:
+    def train(embedding: Embedding, rows: IntArray, taught: BoolArray) -> tuple[Head, FloatArray]:
+        of_votes, heard = evidence()
         if scale:
-            skill = fitting.annotators.skill
-            heard = weight[:, 0] * (skill.at_vote @ LEVELS) / (skill.team @ LEVELS)
             average, noise = averages(scale, len(voted), slot, votes.label, heard)
-            return regressor.log_opinion(
-                embedding, rows, average[taught], (noise / np.bincount(slot, heard).clip(1e-6))[taught], scale
-            )
-        of_tasks = evidence()[1][taught]
-        scores = classifier.held_out_scores(embedding, rows, softmax(log(prior) + of_tasks), prior)
-        return classifier.calibrate(scores[rows], of_tasks, prior).apply(scores, prior)
+            noise = noise / np.bincount(slot, heard).clip(1e-6)
+            return regressor.train(embedding, rows, average[taught], noise[taught], scale)
+        head = classifier.train(embedding, rows, pooled(slot, of_votes, heard, len(voted))[taught], prior)
+        return head, head.held_out
 
-    prior = habit = normalised(fitting.annotators.habit * real)
+    def shares(beliefs: FloatArray) -> FloatArray:
+        counted = normalised(beliefs.sum(axis=0) + assumed(len(real), scale) * real)
+        return counted if scale else evened(counted)
+
+    # The order of the queue gives people other tasks than a random sample would, so `dealt` is not `prior`.
+    dealt = prior = habit = normalised(fitting.annotators.habit * real)
     before = np.tile(log(prior), (len(snapshot.tasks.deleted), 1))
-    has_opinion = np.zeros(len(before), dtype=bool)
+    has_opinion, head = np.zeros(len(before), dtype=bool), None
     for stage in range(3):
         if stage and embedding:
             row = find(embedding.tasks, voted)
-            taught = (row >= 0) & (np.bincount(slot, weight[:, 0], len(voted)) > 0)
-            if taught.sum() >= classifier.MIN_EXAMPLES:
-                before[embedding.tasks] = log_opinion(embedding, row[taught], taught)
+            taught = (row >= 0) & (np.bincount(slot, weight, len(voted)) > 0)
+            if taught.sum() >= MIN_EXAMPLES:
+                head, before[embedding.tasks] = train(embedding, row[taught], taught)
                 has_opinion[embedding.tasks] = True
         for _ in range(ROUNDS):
-            of_votes, of_tasks = evidence()
-            belief = before[voted] + of_tasks
-            fitting.step(softmax(belief[slot] - of_votes[fitting.own] * (fitting.own >= 0)[:, None]), prior)
-            prior = normalised(softmax(log(habit) + of_tasks).sum(axis=0) + assumed(len(real), scale) * real)
+            of_votes, heard = evidence()
+            fitting.step(softmax(before[votes.task] + pooled_without(slot, of_votes, heard, fitting.own)), dealt)
+            of_tasks = pooled(slot, of_votes, heard, len(voted))
+            if head and not scale:
+                beliefs = softmax(before)
+                beliefs[voted] = softmax(before[voted] + of_tasks)
+                dealt, prior = shares(beliefs[voted]), shares(beliefs)
+            else:
+                # Starting each time from the answers' shares keeps a rare label from feeding on its own rarity.
+                dealt = prior = shares(softmax(log(habit) + of_tasks))
             before[~has_opinion] = log(prior)
 
     keys = _keys(votes, len(real))
@@ -140,6 +155,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         prior=prior,
         annotators=annotators,
         embedding=embedding,
+        head=head,
         has_opinion=has_opinion,
         before_votes=before,
         vote_keys=keys[kept],

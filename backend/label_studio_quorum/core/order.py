@@ -10,7 +10,8 @@ from label_studio_quorum.core.votes import on_task
 from label_studio_quorum.settings import Settings
 
 INTRODUCTION = 10
-"""A newcomer's first tasks get their second vote early, since trust is learnt from overlap."""
+"""Once a newcomer has answered this many tasks, those get their second vote early, since trust is learnt from overlap.
+Someone who only passes by is not worth the votes."""
 
 
 def usefulness(
@@ -57,4 +58,5 @@ def _introductions(snapshot: Snapshot, beliefs: Beliefs) -> IntArray:
     votes = snapshot.votes
     counted = on_task(votes)
     overlaps = np.bincount(votes.annotator, counted & (beliefs.answers[votes.task] > 1))
-    return np.unique(votes.task[counted & (overlaps[votes.annotator] < INTRODUCTION)])
+    due = (overlaps < INTRODUCTION) & (np.bincount(votes.annotator, counted) >= INTRODUCTION)
+    return np.unique(votes.task[counted & due[votes.annotator]])

@@ -1,27 +1,29 @@
-"""The model that votes on a scale: the classifier's ridge regression, with one number to predict."""
+"""The model that votes on a scale: ridge regression, with one number to predict."""
 
 import numpy as np
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
-from label_studio_quorum.core.classifier import ridge
 from label_studio_quorum.core.embedding import Embedding
+from label_studio_quorum.core.ridge import Head, ridge
 from label_studio_quorum.core.scale import Scale
 
 
-def log_opinion(
+def train(
     embedding: Embedding, rows: IntArray, average: FloatArray, noise: FloatArray, scale: Scale
-) -> FloatArray:
+) -> tuple[Head, FloatArray]:
     """Train on the `average` vote of each of the embedding's `rows`, whose variance is `noise`.
 
-    Returns a log belief for every row, made without its own votes. Shape (known, labels).
+    Returns what predicts the number, and a log belief for every row, made without its votes. Shape (known, labels).
     """
     weight = 1 / (noise + np.median(noise))
     weight /= weight.max()
     middle, news = np.average(average, weights=weight), np.sqrt(weight)[:, None]
     targets = (average - middle) / scale.span
-    predicted = ridge(embedding, rows, targets[:, None] * news, news)[:, 0]
+    head = ridge(embedding, rows, targets[:, None] * news, news)
     # Ridge regression shrinks, and its held-out predictions show by how much.
-    predicted *= np.maximum(0, weight @ (predicted[rows] * targets)) / (weight @ predicted[rows] ** 2 + 1e-12)
+    shrunk = head.held_out[rows, 0]
+    head = head.scaled(max(0, weight @ (shrunk * targets)) / (weight @ shrunk**2 + 1e-12))
+    predicted = head.held_out[:, 0]
     # Part of this error is the voters' own. That part is left in, since few tasks have the overlap to measure it.
     variance = np.average((predicted[rows] - targets) ** 2, weights=weight) + 1e-4
 
@@ -33,4 +35,4 @@ def log_opinion(
     off = (scale.values - middle) / scale.span - predicted[:, None]
     # Each point stands for the numbers that are nearest to it.
     width = np.minimum(np.gradient(scale.values), scale.span / 4)
-    return np.asarray(np.log(width) - off**2 / (2 * spread[:, None]))
+    return head.scaled(scale.span, float(middle)), np.log(width) - off**2 / (2 * spread[:, None])

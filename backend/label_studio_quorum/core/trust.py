@@ -4,15 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, softmax, sum_by
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, softmax
 from label_studio_quorum.core.learn import EXPERT_EVIDENCE, Model
+from label_studio_quorum.core.pooling import pooled, pooled_without
 from label_studio_quorum.core.scale import alike, best_label, chance_of, scale_of
-from label_studio_quorum.core.snapshot import Purpose, Snapshot
+from label_studio_quorum.core.skill import LEVELS
+from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
 from label_studio_quorum.core.votes import final_votes, on_task, own_vote, real_labels, say
 from label_studio_quorum.settings import Settings
 
 CLEAR = 0.7
 """Agreement is only counted where the others are this sure: differing from a toss-up says nothing."""
+USUAL_SLIPS = 8.0
+"""Others are taken to have made this many slips on someone's tasks, as many as they would on any."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,10 @@ class Signal:
 @dataclass(frozen=True)
 class AnnotatorTrust:
     score: float
-    """Present accuracy, from chance (0) to perfect (100). It weighs all three signals, and recent work most."""
+    """Present accuracy on the project's usual tasks, from chance (0) to perfect (100).
+
+    It weighs all three signals, and recent work most.
+    """
     repeats: Signal
     """Hidden repeats that got the same answer as before."""
     controls: Signal
@@ -35,6 +42,8 @@ class AnnotatorTrust:
     votes: int
     """All answers, checks included."""
     carries_weight: bool
+    difficulty: float = 1.0
+    """Of their tasks. Recognising one of them is as hard as recognising this many usual ones."""
 
 
 def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[AnnotatorTrust, ...]:
@@ -45,8 +54,9 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
     weight = say(votes, real)
     evidence *= weight[:, None]
     evidence[final, votes.label[final]] += EXPERT_EVIDENCE
-    belief = model.start(tasks) + sum_by(votes.task, evidence, tasks)
-    others = softmax(belief[votes.task] - evidence[own] * (own >= 0)[:, None])
+    heard = weight * model.annotators.relative(trust)
+    start = model.start(tasks)[votes.task]
+    others = softmax(start + pooled_without(votes.task, evidence, heard, own))
     scale = scale_of(snapshot, settings)
     verdict = best_label(scale, others)
     matches = alike(scale, verdict, votes.label)
@@ -64,7 +74,9 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
     repeats = signals((votes.purpose == Purpose.REPEAT) & (own >= 0), alike(scale, votes.label, votes.label[own]))
     controls = signals((votes.purpose == Purpose.CONTROL) | decoy, matches)
     agreement = signals(on_task(votes) & compared & ~decoy, matches)
-    trust = model.annotators.trust(np.arange(annotators))
+    slipped = 1 - chance_of(scale, softmax(start + pooled(votes.task, evidence, heard, tasks)[votes.task]), votes.label)
+    difficulty = _difficulty(votes, np.minimum(heard, 1) ** 2 * weighty, slipped, 1 - trust, annotators)
+    trust = (model.annotators.current(np.arange(annotators)) * LEVELS ** (1 / difficulty[:, None])).sum(axis=1)
     work = np.bincount(votes.annotator, minlength=annotators)
     expert = (np.bincount(votes.annotator, votes.expert, annotators) == work) & (work > 0)
     carries_weight = model.annotators.carries_weight(np.arange(annotators)) | expert
@@ -76,6 +88,22 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
             agreement=agreement[number],
             votes=int(work[number]),
             carries_weight=bool(carries_weight[number]),
+            difficulty=float(difficulty[number]),
         )
         for number in range(annotators)
     )
+
+
+def _difficulty(
+    votes: Votes, weight: FloatArray, slipped: FloatArray, usual: FloatArray, annotators: int
+) -> FloatArray:
+    """From how much more than is `usual` for them other people `slipped` on each annotator's tasks."""
+    seen, due = weight * slipped, weight * usual
+    due *= (seen.sum() + 1) / (due.sum() + 1)
+
+    def by_others(slips: FloatArray) -> FloatArray:
+        on_the_task = (np.bincount(votes.task, slips)[votes.task] - slips) * on_task(votes)
+        return USUAL_SLIPS + np.bincount(votes.annotator, on_the_task, annotators)
+
+    # About half of any excess goes unseen, as slips that agree with each other pass for the label.
+    return np.asarray(np.maximum(by_others(seen) / by_others(due), 1) ** 2)

@@ -166,9 +166,12 @@ def _intervals(moment: Moment) -> list[tuple[float | None, float | None]]:
     if isinstance(moment.model, PaperModel):
         return [(None, None)] * moment.annotators
     # Each level of skill stands for the stretch around it.
-    borders = 100 * np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]])
+    borders = np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]])
     below = np.cumsum(moment.model.annotators.current(np.arange(moment.annotators)), axis=1)
-    ends = (np.interp([0.05, 0.95], np.append(0, row), borders).tolist() for row in below)
+    ends = (
+        np.interp([0.05, 0.95], np.append(0, row), 100 * borders ** (1 / person.difficulty)).tolist()
+        for row, person in zip(below, moment.trust, strict=True)
+    )
     return [
         (round(min(low, person.score), 1), round(max(high, person.score), 1))
         for (low, high), person in zip(ends, moment.trust, strict=True)
