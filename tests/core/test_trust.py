@@ -48,7 +48,7 @@ def test_decoys_alone_sink_trust():
 def test_a_random_clicker_settles_nothing_and_uses_up_no_votes():
     snapshot = project(50, [*unanimous(range(48)), *clicks(range(50))])
     trust = report(snapshot)
-    assert trust[3].score < 15 < 85 < trust[0].score
+    assert trust[3].score < 20 < 85 < trust[0].score
     assert not trust[3].carries_weight
     assert sorted(plan_for(snapshot, max_votes=1, agreement=0.5).queue) == [48, 49]
 

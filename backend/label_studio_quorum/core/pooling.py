@@ -13,11 +13,12 @@ def pooled(task: IntArray, evidence: FloatArray, heard: FloatArray, tasks: int) 
 
     `heard` is how much of a voice each vote is: a careless one says nothing, and so repeats nothing either.
     """
-    return _discounted(sum_by(task, evidence, tasks), np.bincount(task, np.minimum(heard, 1), tasks))
+    voices = np.bincount(task, np.minimum(heard, 1), tasks).astype(np.float64)
+    return _discounted(sum_by(task, evidence, tasks), voices)
 
 
 def pooled_without(task: IntArray, evidence: FloatArray, heard: FloatArray, own: IntArray) -> FloatArray:
-    """The same for each vote's task, less the vote at `own`, or less nothing where that is -1. Shape (votes, labels)."""
+    """The same for each vote's task, less the vote at `own` unless that is -1. Shape (votes, labels)."""
     tasks, voted, heard = int(task.max(initial=0)) + 1, own >= 0, np.minimum(heard, 1)
     return _discounted(
         sum_by(task, evidence, tasks)[task] - evidence[own] * voted[:, None],

@@ -1,7 +1,5 @@
 """How common each label is."""
 
-import numpy as np
-
 from label_studio_quorum.core.arrays import FloatArray, log, softmax
 from label_studio_quorum.core.scale import FINE_SCALE, Scale
 

@@ -103,7 +103,7 @@ def _difficulty(
 
     def by_others(slips: FloatArray) -> FloatArray:
         on_the_task = (np.bincount(votes.task, slips)[votes.task] - slips) * on_task(votes)
-        return USUAL_SLIPS + np.bincount(votes.annotator, on_the_task, annotators)
+        return np.asarray(USUAL_SLIPS + np.bincount(votes.annotator, on_the_task, annotators))
 
     # About half of any excess goes unseen, as slips that agree with each other pass for the label.
     return np.asarray(np.maximum(by_others(seen) / by_others(due), 1) ** 2)
