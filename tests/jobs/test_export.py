@@ -14,7 +14,7 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs import export as exporting
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.mirror import Mirror
-from label_studio_quorum.store.tables import CheckRow, TaskRow, VoteRow
+from label_studio_quorum.store.tables import CheckRow, ProjectRow, TaskRow, VoteRow
 
 CHOICES = '<Choices name="mood" toName="text"><Choice value="=1+1"/><Choice value="é"/></Choices>'
 RATING = '<Rating name="mood" toName="text" maxRating="5"/>'
@@ -151,3 +151,16 @@ def test_what_cannot_be_written_is_refused(tmp_path):
             export(tmp_path, name)
     with pytest.raises(QuorumError, match="cannot import the annotators"):
         export(tmp_path, "people.json", "--annotators")
+
+
+def test_a_project_without_a_model_says_why(tmp_path):
+    store, model = fill(tmp_path), tmp_path / "model.safetensors"
+    with pytest.raises(QuorumError, match="runs without a model"):
+        export(tmp_path, "labels.csv", "--model", str(model))
+    with store.engine.begin() as connection:
+        connection.execute(update(ProjectRow).values(settings={"features": "tfidf"}))
+    with pytest.raises(QuorumError, match="no model yet"):
+        exporting.export_model(store, store.project(1), model)
+    with pytest.raises(QuorumError, match=r"--model quorum\.safetensors"):
+        export(tmp_path, "labels.csv", "--model", str(tmp_path / "quorum.sqlite3"))
+    assert not model.exists()

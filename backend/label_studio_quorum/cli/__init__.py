@@ -2,6 +2,7 @@
 
 import typer
 
+from label_studio_quorum.cli.classify import classify
 from label_studio_quorum.cli.demo import demo
 from label_studio_quorum.cli.doctor import doctor
 from label_studio_quorum.cli.export import export
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(demo)
 for command in (serve, connect, doctor, status, export, detach):
     app.command()(command)
+app.command()(classify)
 app.command()(features)
 app.command()(replay)
 

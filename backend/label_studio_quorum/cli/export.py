@@ -28,24 +28,39 @@ _BY_SUFFIX = {
 def export(
     project: ProjectId,
     out: Annotated[
-        Path, typer.Option(dir_okay=False, help="The file to write: .csv, .jsonl, or .json for Label Studio's import.")
-    ],
+        Path | None,
+        typer.Option(dir_okay=False, help="The file to write: .csv, .jsonl, or .json for Label Studio's import."),
+    ] = None,
     format: Annotated[Format | None, typer.Option(help="What to write.", show_default="by the file's name")] = None,
     annotators: Annotated[
         bool, typer.Option("--annotators", help="Write each annotator's trust and work, in place of the labels.")
     ] = False,
+    model: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Save the model in this .safetensors file, for classify.")
+    ] = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
-    """Write each task's label, source, confidence, votes, distribution and data, or the annotators' table."""
-    format = format or _BY_SUFFIX.get(out.suffix.lower())
-    if format is None:
+    """Write each task's label, source, confidence, votes, distribution and data, the annotators' table or the model."""
+    if out is None and (model is None or annotators or format):
+        raise QuorumError("name the file to write: --out FILE for a table, or --model FILE for the model")
+    if model and model.suffix.lower() != ".safetensors":
+        raise QuorumError(f"the model is a safetensors file; write --model {model.stem or 'model'}.safetensors")
+    if out and (format := format or _BY_SUFFIX.get(out.suffix.lower())) is None:
         raise QuorumError(f"export does not write {out.suffix} files; end the name in .csv, .jsonl or .json")
     if annotators and format == Format.LABEL_STUDIO:
         raise QuorumError("Label Studio cannot import the annotators' table; write it as .csv or .jsonl")
-    from label_studio_quorum.jobs.export import export_annotators, export_labels
+    from label_studio_quorum.jobs.export import export_annotators, export_labels, export_model
     from label_studio_quorum.store.database import existing_store
 
-    store = existing_store(data_dir.expanduser())
-    write, noun = (export_annotators, "annotator") if annotators else (export_labels, "task")
-    count = write(store, store.project(project), out, format)
-    typer.echo(f"Wrote {count:,} {noun}{'s' * (count != 1)} to {out}", err=out == Path("/dev/stdout"))
+    store, piped = existing_store(data_dir.expanduser()), out == Path("/dev/stdout")
+    if out and format:
+        write, noun = (export_annotators, "annotator") if annotators else (export_labels, "task")
+        count = write(store, store.project(project), out, format)
+        typer.echo(f"Wrote {count:,} {noun}{'s' * (count != 1)} to {out}", err=piped)
+    if model:
+        typer.echo(saved_message(model, export_model(store, store.project(project), model)), err=piped)
+
+
+def saved_message(path: Path, method: str) -> str:
+    whose = "" if method == "quorum" else f" It is the default method's model of the same votes, and not {method}'s."
+    return f"Saved the model to {path}, for `quorum classify`.{whose}"

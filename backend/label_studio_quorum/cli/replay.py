@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
+from label_studio_quorum.cli.export import saved_message
 from label_studio_quorum.cli.features import report_problems
 from label_studio_quorum.cli.options import Assignments, progress_bar
 from label_studio_quorum.errors import QuorumError
@@ -143,6 +144,7 @@ def _run(folder: "DataFolder", settings: "Settings", crowd: str | None, seed: in
     from label_studio_quorum.replay import loop
     from label_studio_quorum.replay.report import describe, moment_of, summarise, write_html, write_report
     from label_studio_quorum.replay.voters import choose_voters
+    from label_studio_quorum.saved_model import Maker, detached, write_model
 
     labels, voters = choose_voters(folder, crowd, settings, seed)
     features, tasks, recorder = features_for(folder, settings), len(folder.tasks), Recorder()
@@ -161,6 +163,14 @@ def _run(folder: "DataFolder", settings: "Settings", crowd: str | None, seed: in
     write_report(out, folder, run, summary)
     write_html(out, folder, run, settings, recorder, summary)
     typer.echo(f"{describe(summary)}\nWrote report.html, labels.csv, votes.csv and summary.json to {out}.")
+    ready_made, path = settings.features is None and folder.features is not None, out / "classifier.safetensors"
+    maker = None if ready_made or features is None else Maker.of(settings, folder.kind)
+    if features and (model := detached(run.snapshot, settings, maker, run.model)):
+        write_model(path, model)
+        typer.echo(saved_message(path, settings.method))
+    else:
+        # An earlier run's would pass for this one's.
+        path.unlink(missing_ok=True)
 
 
 def _compare(

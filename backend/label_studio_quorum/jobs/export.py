@@ -1,4 +1,4 @@
-"""A project's labels and annotators as tables, from the store alone. Tasks' data is streamed, and never held."""
+"""A project's labels, annotators and model as files, from the store alone. Tasks' data is streamed, never held."""
 
 import json
 import sys
@@ -15,6 +15,7 @@ from sqlalchemy.orm import InstrumentedAttribute
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
 from label_studio_quorum.core.methods import decide, learn
+from label_studio_quorum.core.ridge import MIN_EXAMPLES
 from label_studio_quorum.core.scale import chance_of, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source
 from label_studio_quorum.core.state import State
@@ -30,6 +31,7 @@ from label_studio_quorum.label_table import (
     write_json_list,
     write_label_table,
 )
+from label_studio_quorum.saved_model import Maker, detached, write_model
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.mirror import Mirror
@@ -115,6 +117,23 @@ def export_annotators(store: Store, project: ProjectRow, path: Path, format: str
     return len(rows)
 
 
+def export_model(store: Store, project: ProjectRow, path: Path) -> str:
+    """Returns the project's method. The model is the default method's, whichever that is."""
+    _require_read(project)
+    with store.engine.connect() as connection:
+        connection.exec_driver_sql("BEGIN")
+        question, settings, snapshot = _as_stored(store, connection, project)
+    if (maker := Maker.of(settings, question.kind)) is None:
+        raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")
+    if (model := detached(snapshot, settings, maker)) is None:
+        raise QuorumError(
+            f"project {project.id} has no model yet, which takes votes on {MIN_EXAMPLES} tasks that have features; "
+            f"`quorum status {project.id}` shows how far it is"
+        )
+    write_model(path, model)
+    return settings.method
+
+
 def _trust_cells(reported: dict[str, Any] | None) -> dict[str, Any]:
     """None for someone whose first answer came after the last report."""
     if reported is None:
@@ -133,9 +152,7 @@ def _require_read(project: ProjectRow) -> None:
 
 def _labels(store: Store, connection: Connection, project: ProjectRow) -> _Labels:
     """A closed task has the label that is in Label Studio, and a distribution from all votes."""
-    question, settings = parse_question(project.label_config), Settings(**project.settings)
-    snapshot = _snapshot(connection, project, question, settings)
-    snapshot = replace(snapshot, features=_features(store, connection, project, question, settings))
+    question, settings, snapshot = _as_stored(store, connection, project)
     state, now = State.model_validate_json(project.state), project.read_at or project.started
     plan, _ = decide(snapshot, learn(snapshot, settings), state, settings, now)
     tasks, votes = snapshot.tasks, snapshot.votes
@@ -153,6 +170,12 @@ def _labels(store: Store, connection: Connection, project: ProjectRow) -> _Label
         distribution=plan.distribution[rows],
         data=_TaskData(connection, project.key),
     )
+
+
+def _as_stored(store: Store, connection: Connection, project: ProjectRow) -> tuple[Question, Settings, Snapshot]:
+    question, settings = parse_question(project.label_config), Settings(**project.settings)
+    snapshot = _snapshot(connection, project, question, settings)
+    return question, settings, replace(snapshot, features=_features(store, connection, project, question, settings))
 
 
 def _snapshot(connection: Connection, project: ProjectRow, question: Question, settings: Settings) -> Snapshot:
