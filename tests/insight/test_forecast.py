@@ -48,6 +48,14 @@ def test_a_higher_agreement_costs_more_errs_less_and_reopens_what_decide_would()
     assert outcomes[0.98].reopened == pytest.approx(len(plan.queue), rel=0.15)
 
 
+def test_on_a_scale_too_the_preview_reopens_what_decide_would():
+    _, end = replayed(numeric=True)
+    outcomes = {outcome.level: outcome for outcome in examined(end)[0].forecast.outcomes}
+    plan, _ = decide(end.snapshot, end.model, end.state, Settings(agreement=0.95), end.snapshot.votes.time[-1])
+    assert outcomes[0.95].reopened == pytest.approx(len(plan.queue), rel=0.15)
+    assert len(plan.queue) > 10
+
+
 def test_a_budget_takes_the_place_of_the_preview():
     found = examined(decided(project(100, unanimous(range(10))), budget=50))[0].forecast
     assert (found.votes_needed, found.outcomes) == (20, ())
