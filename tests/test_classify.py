@@ -136,6 +136,8 @@ def test_texts_are_labelled_however_they_come(tmp_path):
     assert page["distribution"] == plain["distribution"]
     assert (empty["label"], empty["distribution"], empty["error"]) == (None, None, "its text is empty")
     assert rows_of(tmp_path / "labels.csv")[0]["label"] == "'=food"
+    with pytest.raises(QuorumError, match="is audio"):
+        quorum("classify", model, tmp_path / "clip.wav")
 
     quorum("replay", tmp_path, "--out", tmp_path / "out", "--set", "features=none")
     assert not model.exists()

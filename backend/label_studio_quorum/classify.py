@@ -18,7 +18,7 @@ from label_studio_quorum.label_table import write_csv, write_json_lines
 from label_studio_quorum.replay.folder import read_folder, read_tasks
 from label_studio_quorum.saved_model import SavedModel
 
-BATCH = 256
+BATCH = 64
 
 _PAGES = (".html", ".htm")
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx")
@@ -77,6 +77,9 @@ def inputs_at(path: Path, kind: str | None) -> Inputs:
         return Inputs([*map(str, files)], files, passed_over=len(found) - len(files))
     if path.suffix.lower() in _TABLES:
         raise QuorumError(f"{path} is a table; save it as tasks.csv, with the columns task, and file or text")
+    # Any bytes would pass for a text, and get a label.
+    if kind == "text" and path.suffix.lower() in _SUFFIXES["audio"]:
+        raise QuorumError(f"the model reads text, and {path} is audio; use the model of an audio project")
     return Inputs([str(path)], [path])
 
 

@@ -59,11 +59,17 @@ def test_the_model_learns_from_a_projects_text(quorum, label_studio, account, tm
     assert (status["features"]["done"], status["features"]["failed"]) == (36, 1)
     assert open_ids(project) == data.keys() - english
     assert_one_final_label_each(project)
-    quorum.run("export", project.id, "--out", tmp_path / "labels.csv")
+    quorum.run("export", project.id, "--out", tmp_path / "labels.csv", "--model", tmp_path / "model.safetensors")
     with (tmp_path / "labels.csv").open(encoding="utf-8-sig") as file:
         foreign = [row for row in csv.DictReader(file) if int(row["task"]) not in english and row["body"].strip()]
     assert len(foreign) == 12
     assert all(float(row[f"p_{row['topic']}"]) > 0.6 for row in foreign)
+    texts = [f"--text={row['body']}" for row in foreign]
+    quorum.run("classify", tmp_path / "model.safetensors", *texts, "--out", tmp_path / "new.csv")
+    with (tmp_path / "new.csv").open(encoding="utf-8") as file:
+        for saved, live in zip(csv.DictReader(file), foreign, strict=True):
+            assert saved["label"] == live["label"]
+            assert abs(float(saved["confidence"]) - float(live["confidence"])) < 1e-3
 
     linked = config("HyperText", 'value="$link" valueType="url"')
     admin.patch(f"/api/projects/{project.id}/", {"label_config": linked})
