@@ -1,7 +1,8 @@
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from label_studio_quorum.jobs.closing import steps_for
+from label_studio_quorum.jobs.closing import in_turn, steps_for
 from label_studio_quorum.label_studio.final_labels import Verdict
 from label_studio_quorum.store.tables import TaskRow
 
@@ -12,8 +13,8 @@ def final(label="dog"):
     return {"id": 1, "author": 9, "label": label, "source": "agreed"}
 
 
-def task(**state):
-    return TaskRow(project=1, number=0, id=1, created_at="", **state)
+def task(number=0, **state):
+    return TaskRow(project=1, number=number, id=1, created_at="", **state)
 
 
 def carry_out(steps):
@@ -35,6 +36,16 @@ def test_closing_after_a_vote_takes_one_request():
 
 def test_two_answers_by_one_person_still_leave_a_slot():
     assert steps_for(task(authors=1, slots=2, overlap=2), None, wants_vote=True).overlap == 3
+
+
+def test_a_task_that_waits_for_its_next_vote_is_reopened_before_a_backlog_of_labels():
+    rank = np.array([-1, -1, 2, 1, 0])
+    due = [
+        steps_for(task(number, authors=1, slots=1, overlap=1, is_labeled=True), DOG if place < 0 else None, place >= 0)
+        for number, place in enumerate(rank)
+    ]
+    waiting, rest = in_turn(due, {1, 2, 3}, rank)
+    assert [[steps.task.number for steps in part] for part in (waiting, rest)] == [[3, 2], [1, 0, 4]]
 
 
 @settings(derandomize=True, max_examples=300, database=None, deadline=None)

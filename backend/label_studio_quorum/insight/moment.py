@@ -15,6 +15,7 @@ from label_studio_quorum.core.trust import AnnotatorTrust
 from label_studio_quorum.core.votes import on_task, real_labels
 from label_studio_quorum.settings import Settings
 
+NOT_QUEUED = -1
 MAX_BANDS = 11
 """A scale from 0 to 10 keeps its points."""
 
@@ -75,6 +76,13 @@ class Moment:
         """Votes on each task, without checks."""
         votes = self.snapshot.votes
         return np.bincount(votes.task[on_task(votes)], minlength=self.tasks)
+
+    @cached_property
+    def rank(self) -> IntArray:
+        """Each task's place in the queue, or `NOT_QUEUED`."""
+        rank = np.full(self.tasks, NOT_QUEUED)
+        rank[self.plan.queue] = np.arange(len(self.plan.queue))
+        return rank
 
     @cached_property
     def trust(self) -> tuple[AnnotatorTrust, ...]:

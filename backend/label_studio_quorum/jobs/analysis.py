@@ -80,8 +80,7 @@ def analyse(store: Store, project: int, decision: Decision) -> None:
 
 
 def _differ(one: Decision, other: Decision) -> bool:
-    """Snapshots share their votes for as long as those stay the same."""
-    if one.model is not other.model or one.snapshot.votes is not other.snapshot.votes:
+    if not one.has_the_evidence_of(other):
         return True
     return not (np.array_equal(one.plan.source, other.plan.source) and len(one.plan.queue) == len(other.plan.queue))
 

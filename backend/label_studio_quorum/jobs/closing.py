@@ -5,8 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.insight.moment import NOT_QUEUED
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.decision import NOT_QUEUED, Decision
+from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.ordering import Order
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.label_studio.client import LabelStudioError
@@ -55,6 +57,17 @@ def steps_for(task: TaskRow, verdict: Verdict | None, wants_vote: bool, spare_sl
     return Steps(task, remove, change, add, overlap, wants_vote)
 
 
+def in_turn(due: list[Steps], answered: set[int], rank: IntArray) -> tuple[list[Steps], list[Steps]]:
+    """The `answered` tasks that want another vote, in the queue's order, and then the rest.
+
+    An answer closes its task in Label Studio, so nobody can give the next vote until it is reopened, while a final
+    label can wait. Of tasks with no new answer, those to close come first, since they still draw votes.
+    """
+    due = sorted(due, key=lambda steps: (steps.task.number not in answered, rank[steps.task.number]))
+    waiting = {steps.task.number for steps in due if steps.stays_open} & answered
+    return [one for one in due if one.task.number in waiting], [one for one in due if one.task.number not in waiting]
+
+
 class Closer:
     def __init__(self, context: Context, reader: Reader, order: Order) -> None:
         self._context = context
@@ -77,11 +90,18 @@ class Closer:
         mirror.answered &= mirror.unchecked
         if not due:
             return False
-        due.sort(key=lambda steps: (steps.task.number not in mirror.answered, decision.rank[steps.task.number]))
+        waiting, rest = in_turn(due, mirror.answered, decision.rank)
         labels = FinalLabels(self._project, self._context.accounts.own(), decision.question)
         many = len(due) >= BULK_FROM
-        if many and not 0 < len(mirror.answered) < BULK_FROM and self._write_in_bulk(due, labels):
-            return True
+        self._write_each(decision, waiting, labels, many, deadline)
+        if not (many and not 0 < len(mirror.answered) < BULK_FROM and self._write_in_bulk(rest, labels)):
+            self._write_each(decision, rest, labels, many, deadline)
+        return True
+
+    def _write_each(
+        self, decision: Decision, due: list[Steps], labels: FinalLabels, many: bool, deadline: float
+    ) -> None:
+        mirror = self._mirror
         self._order.outdated |= many and any(steps.stays_open for steps in due)
         for steps in due:
             try:
@@ -95,7 +115,6 @@ class Closer:
             mirror.answered.discard(steps.task.number)
             if time.monotonic() > deadline:
                 break
-        return True
 
     def _steps(self, decision: Decision, number: int, spare_slots: int) -> Steps:
         task, verdict = self._mirror.tasks[number], None

@@ -13,10 +13,9 @@ from label_studio_quorum.core.schedule import ACTIVE_SECONDS
 from label_studio_quorum.core.snapshot import Snapshot, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.insight.moment import Moment
+from label_studio_quorum.jobs.snapshots import work_has_begun
 from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.settings import Settings
-
-NOT_QUEUED = -1
 
 
 @dataclass(frozen=True)
@@ -30,15 +29,12 @@ class Decision:
     now: float
 
     @cached_property
-    def rank(self) -> IntArray:
-        """Each task's place in the queue, or `NOT_QUEUED`. Shape (tasks,)."""
-        rank = np.full(len(self.plan.source), NOT_QUEUED)
-        rank[self.plan.queue] = np.arange(len(self.plan.queue))
-        return rank
-
-    @cached_property
     def moment(self) -> Moment:
         return Moment(self.snapshot, self.model, self.state, self.plan, self.settings)
+
+    @property
+    def rank(self) -> IntArray:
+        return self.moment.rank
 
     @property
     def votes(self) -> IntArray:
@@ -48,6 +44,10 @@ class Decision:
     @cached_property
     def parked(self) -> int:
         return int(((self.plan.source == Source.GUESS) & ~self.snapshot.tasks.deleted).sum()) - len(self.plan.queue)
+
+    def has_the_evidence_of(self, other: "Decision | None") -> bool:
+        """The same model and the same votes, which snapshots share for as long as they stay the same."""
+        return other is not None and self.model is other.model and self.snapshot.votes is other.snapshot.votes
 
     def guesses(self, tasks: list[int]) -> list[tuple[str, float] | None]:
         """The model's own label and score for each task. Unlike the plan's label, it gives away no vote on the task."""
@@ -68,7 +68,7 @@ def until_work_resumes(plan: Plan, snapshot: Snapshot, now: float) -> Plan:
 
     It may be that nobody can, having answered them all, so the wait is no longer than for any absent annotator.
     """
-    if (snapshot.last_active >= snapshot.started).any() or now - snapshot.started > ACTIVE_SECONDS:
+    if work_has_begun(snapshot.last_active, snapshot.started) or now - snapshot.started > ACTIVE_SECONDS:
         return plan
     tasks = snapshot.tasks
     held = (plan.source != Source.GUESS) & (tasks.source == Source.GUESS) & ~tasks.finished_before & ~tasks.deleted

@@ -6,7 +6,8 @@ from math import sqrt
 from typing import Any
 
 from label_studio_quorum.core.schedule import QUEUE_HEAD, ordering_is_due
-from label_studio_quorum.jobs.decision import NOT_QUEUED, Decision
+from label_studio_quorum.insight.moment import NOT_QUEUED
+from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.label_studio.project import Project
 from label_studio_quorum.label_studio.versions import Role, role_of, version_name
 from label_studio_quorum.settings import Settings

@@ -22,6 +22,11 @@ def queued(plan: Plan) -> BoolArray:
     return mask
 
 
+def work_has_begun(last_active: FloatArray, started: float) -> bool:
+    """Whether anyone has worked on the project since it was connected."""
+    return bool((last_active >= started).any())
+
+
 class Snapshots:
     """For one question and one set of settings. Arrays are rebuilt only when their rows have changed."""
 
@@ -51,7 +56,7 @@ class Snapshots:
             declined=declined,
             features=features,
             # Connecting adds nothing to a project until someone has worked on it.
-            can_check=can_check and bool((last_active >= mirror.project.started).any()),
+            can_check=can_check and work_has_begun(last_active, mirror.project.started),
             answered_checks=frozenset(
                 check.number for check in mirror.checks.values() if check.over and check.number is not None
             ),
