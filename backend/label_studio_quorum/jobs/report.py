@@ -15,15 +15,14 @@ from label_studio_quorum.store.mirror import Mirror
 FAILURES_LISTED = 100
 
 
-def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None) -> dict[str, Any]:
+def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None, last: Decision | None) -> dict[str, Any]:
+    """`last` is the decision that the stored report is of."""
     snapshot, plan, settings = decision.snapshot, decision.plan, decision.settings
     present = ~snapshot.tasks.deleted
     sources = np.bincount(plan.source[present], minlength=len(Source))
     purposes = np.bincount(snapshot.votes.purpose, minlength=len(Purpose))
-    annotators = [
-        {"email": annotator.email, "trust": trust.pop("score"), **trust}
-        for annotator, trust in zip(mirror.annotators, map(asdict, decision.moment.trust), strict=False)
-    ]
+    # Trust weighs every vote afresh, which an idle project's polls must not pay for.
+    annotators = mirror.project.report["annotators"] if decision.has_the_evidence_of(last) else _trust(decision, mirror)
     return {
         "tasks": int(present.sum()),
         "open": len(plan.queue),
@@ -38,6 +37,13 @@ def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None) -> 
         "annotators": annotators,
         "checks_in_label_studio": len(mirror.copy_with_id),
     }
+
+
+def _trust(decision: Decision, mirror: Mirror) -> list[dict[str, Any]]:
+    return [
+        {"email": annotator.email, "trust": trust.pop("score"), **trust}
+        for annotator, trust in zip(mirror.annotators, map(asdict, decision.moment.trust), strict=False)
+    ]
 
 
 def _features(decision: Decision, job: FeatureJob | None) -> dict[str, Any]:

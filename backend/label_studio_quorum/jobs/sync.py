@@ -57,6 +57,7 @@ class Sync:
         self._pruner = Pruner(self._project, context.config.idle_seconds, wake)
         self._analyst = Analyst(context, key)
         self._decider: Decider | None = None
+        self._reported: Decision | None = None
         self._details: Details | None = None
         self._listed: Backend | None = None
         self._ordered_on = (0, 0)
@@ -82,10 +83,11 @@ class Sync:
         self._faults["features"] = feature_fault(decider.features)
         self._faults["dashboard"] = self._analyst.fault
         self._report(
-            **figures(decision, self.mirror, decider.features),
+            **figures(decision, self.mirror, decider.features, self._reported),
             synced_at=began,
             caught_up=not (wrote or order_due or decider.busy or self._pruner.busy),
         )
+        self._reported = decision
         self._analyst.follow(decision, self.mirror.task_revision, at_rest=not decider.busy)
         return 0.0 if wrote else min(poll, self._order.wait()) if order_due else poll
 
