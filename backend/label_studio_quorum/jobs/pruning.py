@@ -6,7 +6,7 @@ The label stream starts from a prediction only with `show_predictions`. The Data
 
 import logging
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from statistics import median
 
 from label_studio_quorum.jobs.decision import Decision
@@ -36,10 +36,15 @@ def unneeded(
     """The versions that can go, oldest first. `servings` are moments at which someone was given a task."""
     ours = sorted(filter(role_of, versions), key=start_of)
     kept = set().union(*(in_use_at(ours, role, [(now - grace, float("inf"))]) for role in _KEPT_ROLES))
-    spans = [(at - SERVING_SECONDS, at + SERVING_SECONDS) for at in servings if now - at < LOCK_SECONDS]
-    kept |= in_use_at(ours, "prefill", spans)
+    kept |= _on_screens(ours, now, servings)
     kept.update([version for version in ours if role_of(version) != "final"][::-1][:newest])
     return [version for version in ours if version not in kept]
+
+
+def _on_screens(versions: Collection[str], now: float, servings: Iterable[float]) -> set[str]:
+    """The versions that filled in a form which may still be open."""
+    spans = [(at - SERVING_SECONDS, at + SERVING_SECONDS) for at in servings if now - at < LOCK_SECONDS]
+    return in_use_at(versions, "prefill", spans)
 
 
 class Pruner:
@@ -64,8 +69,7 @@ class Pruner:
         going = [one for one in unneeded(self.versions, decision.now, grace, servings, newest) if one != in_force]
         if any(role_of(version) == "prefill" for version in going):
             # Whoever has only started the stream has no answer yet to tell the time by.
-            servings += last_requests(self._project.client).values()
-            needed = set(going) - set(unneeded(self.versions, decision.now, grace, servings, newest))
+            needed = _on_screens(self.versions, decision.now, last_requests(self._project.client).values()) & set(going)
             going = [version for version in going if version not in needed]
             self.versions -= needed
         if going:
