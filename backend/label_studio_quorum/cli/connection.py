@@ -31,6 +31,10 @@ AccountApiKey = Annotated[
 DataDir = Annotated[
     Path, typer.Option(envvar="QUORUM_DATA_DIR", show_default=False, help="The folder for Quorum's own state.")
 ]
+MediaHosts = Annotated[
+    list[str] | None,
+    typer.Option(envvar="QUORUM_MEDIA_HOSTS", help="A host on a private network that media may be fetched from."),
+]
 BasicAuth = Annotated[
     str | None,
     typer.Option(envvar="QUORUM_BASIC_AUTH", metavar="USER:PASSWORD", help="What Label Studio must send to be heard."),
@@ -43,6 +47,10 @@ def config_from(url: str | None, api_key: str | None, data_dir: Path = DEFAULT_D
     if not api_key:
         raise QuorumError("set LABEL_STUDIO_API_KEY to a token from Label Studio's Account & Settings page")
     return Config(http_url(url, "LABEL_STUDIO_URL", "http://localhost:8080"), api_key, data_dir.expanduser(), **others)
+
+
+def hosts_in(media_hosts: list[str] | None) -> tuple[str, ...]:
+    return tuple(" ".join(media_hosts or ()).replace(",", " ").split())
 
 
 def user_and_password(basic_auth: str | None) -> tuple[str, str] | None:

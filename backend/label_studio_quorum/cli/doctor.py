@@ -11,8 +11,11 @@ from label_studio_quorum.cli.connection import (
     ApiKey,
     DataDir,
     LabelStudioUrl,
+    MediaHosts,
     config_from,
+    hosts_in,
 )
+from label_studio_quorum.cli.options import printable
 from label_studio_quorum.config import http_url
 
 if TYPE_CHECKING:
@@ -37,9 +40,7 @@ def doctor(
     api_key: ApiKey = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     account_api_key: AccountApiKey = None,
-    media_host: Annotated[
-        list[str] | None, typer.Option(envvar="QUORUM_MEDIA_HOSTS", help="As for `quorum serve`.")
-    ] = None,
+    media_host: MediaHosts = None,
     port: Annotated[
         int,
         typer.Option(envvar="QUORUM_PORT", min=1, max=65535, help="Tried on 127.0.0.1 before a project is connected."),
@@ -47,11 +48,7 @@ def doctor(
 ) -> None:
     """Check every link between Quorum and Label Studio, and name each fix. It changes nothing."""
     config = config_from(
-        label_studio_url,
-        api_key,
-        data_dir,
-        account_api_key=account_api_key,
-        media_hosts=tuple(" ".join(media_host or ()).replace(",", " ").split()),
+        label_studio_url, api_key, data_dir, account_api_key=account_api_key, media_hosts=hosts_in(media_host)
     )
     url = url and http_url(url, "--url", "http://127.0.0.1:9090")
     from label_studio_quorum.doctor.examine import examine
@@ -73,5 +70,4 @@ def _line(finding: "Finding") -> str:
 
 
 def _safe(text: str) -> str:
-    """Without passwords, or the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in _LOGIN.sub("", text))
+    return printable(_LOGIN.sub("", text))

@@ -1,4 +1,4 @@
-"""Options and progress bars that several commands share."""
+"""Options and terminal output that several commands share."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,3 +21,8 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: progress.update(bar, completed=done, total=total)
         # A bar that never learnt its total would stay behind as "0/?".
         progress.update(bar, visible=progress.tasks[0].total is not None)
+
+
+def printable(text: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -11,7 +11,9 @@ from label_studio_quorum.cli.connection import (
     BasicAuth,
     DataDir,
     LabelStudioUrl,
+    MediaHosts,
     config_from,
+    hosts_in,
     user_and_password,
 )
 from label_studio_quorum.config import IDLE_SECONDS, POLL_SECONDS, http_url
@@ -41,10 +43,7 @@ def serve(
             help="Label Studio's address in your browser, for the dashboard's links, if it is another.",
         ),
     ] = None,
-    media_host: Annotated[
-        list[str] | None,
-        typer.Option(envvar="QUORUM_MEDIA_HOSTS", help="A host on a private network that media may be fetched from."),
-    ] = None,
+    media_host: MediaHosts = None,
     poll_seconds: Annotated[
         float, typer.Option(envvar="QUORUM_POLL_SECONDS", min=0.1, help="How often to look for missed events.")
     ] = POLL_SECONDS,
@@ -63,7 +62,7 @@ def serve(
         account_api_key=account_api_key,
         dashboard_password=dashboard_password,
         public_url=public_url and http_url(public_url, "QUORUM_LABEL_STUDIO_PUBLIC_URL", "https://label.example.com"),
-        media_hosts=tuple(" ".join(media_host or ()).replace(",", " ").split()),
+        media_hosts=hosts_in(media_host),
         poll_seconds=poll_seconds,
         idle_seconds=idle_seconds,
     )

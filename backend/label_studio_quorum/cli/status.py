@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DataDir, ProjectId
+from label_studio_quorum.cli.options import printable
 
 if TYPE_CHECKING:
     from label_studio_quorum.store.tables import ProjectRow
@@ -30,13 +31,13 @@ def status(
         return
     # Titles, emails and reasons are people's text, never markup.
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(_printable(f"Project {row.id}: {row.title} ({_standing(row)})"), style="bold")
+    console.print(printable(f"Project {row.id}: {row.title} ({_standing(row)})"), style="bold")
     if "tasks" in report:
         console.print(_summary(report))
         if report["annotators"]:
             console.print(_annotators(report))
-    for fault in [*row.report.get("faults", ())]:
-        console.print(_printable(fault), style="red")
+    for fault in row.report.get("faults", ()):
+        console.print(printable(fault), style="red")
 
 
 def _standing(row: "ProjectRow") -> str:
@@ -85,15 +86,10 @@ def _annotators(report: dict[str, Any]) -> Table:
             f"{person[name]['share']:.0%} of {person[name]['count']}" if person[name]["count"] else "-"
             for name in signals
         )
-        table.add_row(_printable(person["email"]), trust, f"{person['votes']:,}", *shares)
+        table.add_row(printable(person["email"]), trust, f"{person['votes']:,}", *shares)
     return table
 
 
 def _parts(counts: dict[str, int]) -> str:
     parts = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     return f" ({parts})" if parts else ""
-
-
-def _printable(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
