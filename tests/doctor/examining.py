@@ -23,14 +23,14 @@ def doctor(environment, *arguments, **changes):
 
 
 @contextmanager
-def answering(reply):
-    """A server on loopback. `reply(request)` is the JSON to answer with, or None to hang up."""
+def answering(reply, status=200, port=0):
+    """A server on loopback. `reply(request)` is the text to answer with, or None to hang up."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if (body := reply(self)) is not None:
-                self.send_response(200)
+                self.send_response(status)
                 self.end_headers()
                 self.wfile.write(body.encode())
 
@@ -39,7 +39,7 @@ def answering(reply):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

@@ -1,10 +1,15 @@
 """The faults of a connected project, each caused on a real Label Studio."""
 
 import time
+from pathlib import Path
+
+from sqlalchemy import update
 
 from label_studio_quorum.doctor import examine
 from label_studio_quorum.label_studio.project import SECRET_HEADER
 from label_studio_quorum.store import standing
+from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.tables import ProjectRow
 from tests.doctor.examining import answering, doctor
 from tests.e2e.observing import settings_of, tasks_of
 from tests.harness import Quorum, wait_for
@@ -86,6 +91,15 @@ def test_what_others_break_is_named_and_left_as_it_is(quorum, audio_project, mon
     assert doctor(environment, project.id) == {}
 
     quorum.kill()
+    # Another server has taken the address, or a proxy stands there with nothing behind it.
+    for status, flaw in [(404, "does not answer as Quorum"), (403, "does not answer as Quorum"), (502, "a proxy")]:
+        with answering(lambda request: "<html></html>", status, quorum.port):
+            assert flaw in doctor(environment, project.id)["Backend"]
+
+    with Store(Path(environment["QUORUM_DATA_DIR"])).engine.begin() as connection:
+        connection.execute(update(ProjectRow).values(stage="detaching"))
+    assert f"half detached; run `quorum detach {project.id}` again" in faults()["Sync"]
+
     admin.delete(f"/api/ml/{before[2]['live'][0]['id']}")
     assert f"quorum detach {project.id}" in faults()["Connection"]
 

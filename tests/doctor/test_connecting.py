@@ -13,6 +13,8 @@ from label_studio_quorum.label_studio.probes import call_unlisted
 from tests.doctor.examining import answering, doctor
 from tests.e2e.observing import settings_of
 
+ERROR_PAGE = "<html><h1>502 Bad Gateway</h1></html>"
+
 
 @pytest.fixture
 def closed_port():
@@ -45,6 +47,9 @@ def test_a_wrong_address_or_token(label_studio, environment, closed_port, audio_
     assert "check that it is running" in only("Label Studio", LABEL_STUDIO_URL=f"http://127.0.0.1:{closed_port}")
     for page in ("/projects/1", "/no-such-sub-path"):
         assert "set LABEL_STUDIO_URL" in only("Label Studio", LABEL_STUDIO_URL=label_studio.url + page)
+    for status, body, fix in [(502, ERROR_PAGE, "running behind it"), (404, "{}", "set LABEL_STUDIO_URL")]:
+        with answering(lambda request, body=body: body, status) as other:
+            assert fix in only("Label Studio", LABEL_STUDIO_URL=other)
     for token in ("0" * 40, "aaaa.bbbb.cccc"):
         assert "set LABEL_STUDIO_API_KEY" in only("Token", LABEL_STUDIO_API_KEY=token)
 
@@ -75,6 +80,8 @@ def test_a_backend_that_label_studio_cannot_reach(label_studio, environment, clo
     # As when Label Studio is in a container, whose loopback is not the host's.
     with answering(lambda request: None if "heartex" in request.headers["User-Agent"] else '["Quorum"]') as url:
         assert "from here, but not from Label Studio" in doctor(environment, project.id, "--url", url)["Backend"]
+    with answering(lambda request: ERROR_PAGE, 502) as url:
+        assert "a proxy or another server" in doctor(environment, project.id, "--url", url)["Backend"]
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         assert "does not answer in time" in doctor(environment, project.id, "--url", url)["Backend"]

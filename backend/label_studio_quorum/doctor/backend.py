@@ -35,17 +35,18 @@ def check_webhook(
 
 def _call_fault(project: Project, url: str, address: str, listed: Backend | None) -> str | None:
     client, here = project.client, _answers_as_quorum(url)
-    if here is False and not listed:
-        return f"{address} does not answer as Quorum; give the address of `quorum serve` with --url"
+    if here is False:
+        where = "under Settings > Model" if listed else "with --url"
+        return f"{address} does not answer as Quorum; give the address of `quorum serve` {where}"
     status, cause = probes.call_listed(client, listed.id) if listed else probes.call_unlisted(client, project.id, url)
     if status == 401:
         return (
             f"{address} refuses Label Studio's password; under Settings > Model, "
             "give the user and password of QUORUM_BASIC_AUTH as the basic authentication"
         )
-    if status is not None:
+    if status in (200, 404):
         return None
-    if here:
+    if here and status is None:
         return (
             f"Quorum answers at {address} from here, but not from Label Studio. In a container, localhost is the "
             "container itself; run `quorum serve --host 0.0.0.0`, and connect it under an address that Label Studio "

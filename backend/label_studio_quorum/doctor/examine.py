@@ -31,7 +31,7 @@ def examine(config: Config, only: int | None, url: str | None, default_url: str)
     with closing(LabelStudio(config.label_studio_url, config.api_key, TIMEOUT, retry_after=())) as client:
         yield "Quorum"
         try:
-            email = client.get("/api/current-user/whoami")["email"]
+            email = client.whoami()["email"]
         except LabelStudioError as error:
             yield Finding("Token" if error.status == 401 else "Label Studio", "fault", str(error))
             return

@@ -106,7 +106,7 @@ class Accounts:
 def _owner(client: LabelStudio) -> int | None:
     """Whose token the client has, or None if it is refused."""
     try:
-        return int(client.get("/api/current-user/whoami")["id"])
+        return int(client.whoami()["id"])
     except LabelStudioError as error:
         if error.may_pass:
             raise

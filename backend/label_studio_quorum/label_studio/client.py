@@ -16,6 +16,8 @@ TIMEOUT = httpx.Timeout(180, connect=5)
 REFRESH_AFTER_SECONDS = 240
 # Only reads are retried here. A write that failed may have landed, so the next sync reads before it tries again.
 READ_RETRY_SECONDS = (0.3, 1.5)
+_GATEWAY_ERRORS = (502, 503, 504)
+_WHOAMI = "/api/current-user/whoami"
 
 
 class LabelStudioError(QuorumError):
@@ -89,6 +91,13 @@ class LabelStudio:
                 time.sleep(pause)
         return self._send("GET", path, None, params)
 
+    def whoami(self) -> dict[str, Any]:
+        """The token's account. Every Label Studio has this route, so its absence means a wrong address."""
+        try:
+            return dict(self.get(_WHOAMI))
+        except LabelStudioError as error:
+            raise _not_label_studio(f"GET {_WHOAMI}", 404) if error.status == 404 else error from None
+
     def post(self, path: str, json: Any = None, **params: Any) -> Any:
         return self._send("POST", path, json, params)
 
@@ -135,10 +144,10 @@ def parsed(response: httpx.Response) -> Any:
     except ValueError:
         body = None
         if response.is_success or status == 404:
+            raise _not_label_studio(request, status) from None
+        if status in _GATEWAY_ERRORS:
             raise LabelStudioError(
-                f"the reply to {request} is not from Label Studio's API; set LABEL_STUDIO_URL to the address of its "
-                "front page, such as http://localhost:8080",
-                status,
+                f"a proxy answered {request} with {status}; check that Label Studio is running behind it", status
             ) from None
     if response.is_success:
         return body
@@ -156,3 +165,11 @@ def parsed(response: httpx.Response) -> Any:
             401,
         )
     raise LabelStudioError(f"Label Studio answered {request} with {status}: {reason}", status)
+
+
+def _not_label_studio(request: str, status: int) -> LabelStudioError:
+    return LabelStudioError(
+        f"the reply to {request} is not from Label Studio's API; set LABEL_STUDIO_URL to the address of its "
+        "front page, such as http://localhost:8080",
+        status,
+    )

@@ -35,13 +35,9 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
         raise QuorumError(f"another `quorum serve` uses {config.data_dir}; stop it or set QUORUM_DATA_DIR") from None
     password, kept_in = _password(config)
     try:
-        context.client.get("/api/current-user/whoami")
+        context.client.whoami()
     except LabelStudioError as error:
         # Label Studio may just be slower to start, but a wrong token or address will not pass.
-        if error.status == 404:
-            raise QuorumError(
-                f"no Label Studio answers at {config.label_studio_url}; set LABEL_STUDIO_URL to its front page"
-            ) from None
         if not error.may_pass:
             raise
     service = Service(context)
