@@ -77,3 +77,7 @@ def test_a_huge_text_is_refused():
 def test_without_a_label_config_the_look_decides(value, words):
     text = text_in(value)
     assert text.form.words(text.stored).decode() == words
+
+
+def test_a_word_with_a_marked_part_stays_one_word():
+    assert TextForm("hypertext").words("<p><b>un</b>happy</p><p>end<br>s</p>") == b"unhappy end s"

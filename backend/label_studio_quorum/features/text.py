@@ -13,6 +13,7 @@ MAX_NESTING = 512
 """The parser searches all open tags for each stray closing one."""
 
 _MARKUP = re.compile(r"</\w+>|<br ?/?>", re.IGNORECASE)
+_WITHIN_A_LINE = {"a", "b", "code", "em", "font", "i", "mark", "s", "small", "span", "strong", "sub", "sup", "u"}
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,12 @@ class _PageWords:
         if self._depth > MAX_NESTING:
             raise UnreadableMedia(f"its page has more than {MAX_NESTING} tags open at once; close them")
         self._hidden = tag in ("script", "style")
-        self._words.write(" ")
+        self._part(tag)
 
     def end(self, tag: str) -> None:
         self._depth -= 1
         self._hidden = False
-        self._words.write(" ")
+        self._part(tag)
 
     def data(self, text: str) -> None:
         if not self._hidden:
@@ -90,6 +91,10 @@ class _PageWords:
 
     def close(self) -> str:
         return " ".join(self._words.getvalue().split())
+
+    def _part(self, tag: str) -> None:
+        if tag not in _WITHIN_A_LINE:
+            self._words.write(" ")
 
 
 def _spoken(dialogue: bytes, key: str) -> str:
