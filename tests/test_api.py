@@ -171,3 +171,9 @@ def test_a_files_gap_is_named_by_line_and_a_huge_table_is_refused(tmp_path, monk
     monkeypatch.setattr(api, "MAX_CELLS", 5)
     with pytest.raises(QuorumError, match="too many for 2 labels"):
         consensus(FEW)
+
+
+@pytest.mark.parametrize(("name", "value"), [("seed", -1), ("seed", None), ("experts", None)])
+def test_a_bad_option_is_refused_by_name(name, value):
+    with pytest.raises(QuorumError, match=f"{name} is {value}"):
+        consensus([(1, "a", "x"), (2, "a", "y")], **{name: value})

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Number
+from numbers import Integral, Number
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +76,8 @@ def consensus(
         QuorumError: It says what is wrong with the input, and what to do.
     """
     settings = settings_from({"agreement": agreement, "tolerance": tolerance, "auto_label": False})
+    if not isinstance(seed, Integral) or seed < 0:
+        raise QuorumError(f"seed is {shown(seed)}; give a whole number from 0 up")
     of_task, of_annotator, of_label = read_columns(votes, columns)
     featured, vectors = _vectors(features)
     tasks, task = numbered(of_task, "task", also=featured)
@@ -205,7 +207,7 @@ def _as_folder(labels: list[Any], tasks: Iterable[Any] = ()) -> DataFolder:
 
 
 def _are_experts(annotators: list[Any], experts: Iterable[Hashable]) -> BoolArray:
-    named = set([experts] if isinstance(experts, str | Number) else experts)
+    named = set([experts] if isinstance(experts, str | Number) else listed(experts, "experts"))
     if unknown := named - set(annotators):
         raise QuorumError(f"the expert {shown(unknown.pop())} has no vote; spell it as in the annotator column")
     return np.array([annotator in named for annotator in annotators])
