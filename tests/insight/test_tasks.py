@@ -1,9 +1,13 @@
 """Tasks' states, and suspected mislabels."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from label_studio_quorum.insight.display.render import percent
 from label_studio_quorum.insight.display.rows import task_line
+from label_studio_quorum.insight.moment import Opinion
 from label_studio_quorum.insight.tasks import Suspicion
 from tests.core.projects import clusters, project, unanimous, with_flag
 from tests.insight.moments import decided, examined
@@ -38,3 +42,12 @@ def test_the_model_finds_wrong_labels_among_single_votes(method):
     rows = [(task, task % 2, (truth[task] + (task in wrong)) % 3) for task in range(300)]
     snapshot = with_flag(project(300, rows, 3, 2, features=features), "finished_before", range(300))
     assert suspects(examined(decided(snapshot, method=method))[1]).keys() == wrong
+
+
+def test_a_model_that_is_nearly_sure_is_not_shown_as_certain():
+    moment = decided(project(1, [(0, 0, 0)], 2))
+    nearly = np.array([[0.9999, 0.0001]])
+    moment = replace(moment, plan=replace(moment.plan, distribution=nearly))
+    vars(moment)["opinion"] = Opinion(nearly, np.array([0]), nearly[:, 0])
+    _, table = examined(moment)
+    assert {percent(float(shares.max())) for shares in (table.model_chance, table.belief, table.opinion)} == {">99%"}

@@ -57,7 +57,7 @@ class TaskTable:
     confidence: FloatArray
     votes: IntArray
     rank: IntArray
-    """Its place in the queue, or -1."""
+    """Its place in the queue, or `NOT_QUEUED`."""
     suspicion: IntArray
     instead: IntArray
     """The label that a suspect task may have, or `NO_LABEL`."""
@@ -92,8 +92,6 @@ LISTS = ("suspected", *(status.name.lower() for status in Status))
 def task_table(moment: Moment, weighed: Weighed, untouched: BoolArray, unreliable: BoolArray) -> TaskTable:
     """`untouched` tasks were finished before connecting and have no final label. `unreliable` is by annotator."""
     plan, votes = moment.plan, moment.snapshot.votes
-    rank = np.full(moment.tasks, -1)
-    rank[plan.queue] = np.arange(len(plan.queue))
     status = np.array([Status.__members__.get(source.name, Status.PARKED) for source in Source])[plan.source]
     status[untouched & np.isin(status, (Status.AGREED, Status.UNRESOLVED))] = Status.EARLIER
     status[plan.queue] = Status.OPEN
@@ -116,14 +114,14 @@ def task_table(moment: Moment, weighed: Weighed, untouched: BoolArray, unreliabl
         label=label.astype(np.int16),
         confidence=confidence.astype(np.float32),
         votes=moment.answers.astype(np.int32),
-        rank=rank.astype(np.int32),
+        rank=moment.rank.astype(np.int32),
         suspicion=suspicion.astype(np.int8),
         instead=instead.astype(np.int16),
         model_label=moment.opinion.label.astype(np.int16),
-        model_chance=moment.opinion.chance.astype(np.float16),
+        model_chance=moment.opinion.chance.astype(np.float32),
         likeliest=likeliest.astype(np.int16),
-        belief=np.take_along_axis(belief, likeliest, axis=1).astype(np.float16),
-        opinion=np.take_along_axis(opinion, likeliest, axis=1).astype(np.float16),
+        belief=np.take_along_axis(belief, likeliest, axis=1).astype(np.float32),
+        opinion=np.take_along_axis(opinion, likeliest, axis=1).astype(np.float32),
         vote_keys=keys[counted],
         vote_weight=weighed.weight[counted].astype(np.float16),
         vote_trust=weighed.trust[counted].astype(np.float16),
