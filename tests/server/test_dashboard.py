@@ -2,6 +2,7 @@
 
 import base64
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -10,10 +11,13 @@ from sqlalchemy import update
 from label_studio_quorum.config import Config
 from label_studio_quorum.demo.project import label_config
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.insight.flags import Flag
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.server.dashboard.login import FILE_NAME, TRIES, stored_password
+from label_studio_quorum.server.dashboard.pages import PAGE_SIZE
+from label_studio_quorum.store.findings import load_with_tasks, save_findings
 from label_studio_quorum.store.mirror import Mirror
-from label_studio_quorum.store.tables import FindingsRow, ProjectRow
+from label_studio_quorum.store.tables import FindingsRow, ProjectRow, TaskRow
 from tests.core.projects import names, unanimous
 from tests.server.stored import FIRST_ID, PASSWORD, SECONDS, dashboard_app, fill
 
@@ -148,6 +152,48 @@ def test_a_decision_is_told_with_its_time_before_the_findings_catch_up(context, 
     assert told in page["sentence"]
     assert (page["decided_at"], [one["label"] for one in page["decisions"]]) == (101.0, [label, "label 1"])
     assert "On <time" in http.get(f"{PROJECT}tasks/{task.id}", headers=BEARER).text
+
+
+def test_a_machine_label_does_not_deny_the_votes_that_it_has(context, http):
+    with context.store.engine.begin() as connection:
+        connection.execute(update(TaskRow).filter_by(number=21).values(source="machine", label="label 3"))
+    assert figures(http, f"tasks/{FIRST_ID + 21}")["sentence"].endswith("the model's word, and not on its votes.")
+
+
+def test_a_crowd_is_paged_and_its_least_trusted_are_named_first(context, http):
+    crowd = [f"{number}@example.com" for number in range(PAGE_SIZE + 2)]
+    rows = [(task, who, task % 4) for task in range(4) for who in range(len(crowd))]
+    key, _ = fill(context.store, 2, label_config(names(4)), [{}] * 4, rows, crowd)
+    findings, table = load_with_tasks(context.store, key)
+    people = [replace(person, flags=(Flag("too_fast", "Hasty."),)) for person in findings.annotators]
+    people[0] = replace(people[0], difficulty=2.0)
+    save_findings(context.store, key, replace(findings, annotators=tuple(people)), table)
+
+    def text(path):
+        return http.get(f"/dashboard/projects/2/{path}", headers=BEARER).text
+
+    listed = [[person["name"] for person in figures(http, "annotators", 2, page=page)["listed"]] for page in (1, 2)]
+    assert listed == [[person.name for person in part] for part in (people[:PAGE_SIZE], people[PAGE_SIZE:])]
+    first = text("annotators")
+    assert [first.count(f'id="{part}-') for part in ("trust", "flags", "work")] == [PAGE_SIZE] * 3
+    assert f'id="flags-{people[-1].number}"' in first
+    assert 'href="/dashboard/projects/2/annotators?page=2"' in first
+    assert f"{people[-1].name}, {people[-2].name} and others" in text("")
+    assert ["slip more than usual" in text(f"annotators/{person.number}") for person in people[:2]] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said", "unsaid"),
+    [
+        ({"budget": 10}, "The budget is spent", "No more votes needed"),
+        ({"budget": 35}, "Up to 5 more votes in the budget", "votes needed"),
+        ({"dry_run": True, "max_votes": 5}, "A dry run does not choose the votes", "that Quorum has closed"),
+    ],
+)
+def test_neither_a_spent_budget_nor_a_dry_run_passes_for_success(context, http, settings, said, unsaid):
+    fill(context.store, 2, label_config(names(4)), [{}] * 30, unanimous(range(10)), PEOPLE, **settings)
+    text = http.get("/dashboard/projects/2/", headers=BEARER).text
+    assert (said in text, unsaid in text) == (True, False)
 
 
 def test_the_text_to_paste_keeps_the_other_settings(http):

@@ -49,6 +49,11 @@ class Findings:
     agreement: Agreement
     annotators: tuple[Person, ...]
 
+    @property
+    def flagged(self) -> list[Person]:
+        """The least trusted first."""
+        return [person for person in reversed(self.annotators) if person.flags]
+
 
 def examine(
     moment: Moment,

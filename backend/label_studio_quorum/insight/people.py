@@ -50,6 +50,8 @@ class Person:
     low: float | None
     high: float | None
     carries_weight: bool
+    difficulty: float
+    """Above 1 where others also slip more than usual on their tasks. `trust` allows for it."""
     repeats: Signal
     controls: Signal
     agreement: Signal
@@ -86,6 +88,7 @@ def people_of(
                 low=now.low,
                 high=now.high,
                 carries_weight=trust.carries_weight,
+                difficulty=trust.difficulty,
                 repeats=trust.repeats,
                 controls=trust.controls,
                 agreement=trust.agreement,

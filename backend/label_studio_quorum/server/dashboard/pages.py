@@ -63,6 +63,13 @@ def project_page(store: Store, row: ProjectRow) -> Page:
     return {"findings": load_findings(store, row.key)}
 
 
+def annotators_page(store: Store, row: ProjectRow, page: int) -> Page:
+    findings = load_findings(store, row.key)
+    people = findings.annotators if findings else ()
+    shown, place = _paged(len(people), page)
+    return {"findings": findings, "listed": people[shown], **place}
+
+
 def annotator_page(store: Store, row: ProjectRow, number: int) -> Page:
     findings = load_findings(store, row.key)
     people = {person.number: person for person in findings.annotators} if findings else {}
@@ -85,15 +92,20 @@ def tasks_page(store: Store, row: ProjectRow, name: str | None, page: int) -> Pa
     counts = {"suspected": findings.suspected, **findings.tasks_by_status}
     wanted_first = ("suspected", "unresolved", "machine", *LISTS)
     name = name or next((one for one in wanted_first if counts[one]), "suspected")
-    pages = max(1, ceil(counts[name] / PAGE_SIZE))
-    # A list shrinks while someone is looking at it.
-    page = min(max(page, 1), pages)
-    numbers = table.listed(name)[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
+    shown, place = _paged(counts[name], page)
+    numbers = table.listed(name)[shown].tolist()
     query = select(TaskRow.number, TaskRow.id).filter_by(project=row.key).where(TaskRow.number.in_(numbers))
     with store.session() as session:
         ids = {found.number: found.id for found in session.execute(query)}
     lines = [task_line(findings, table, number, ids[number]) for number in numbers]
-    return {"findings": findings, "counts": counts, "list": name, "page": page, "pages": pages, "tasks": lines}
+    return {"findings": findings, "counts": counts, "list": name, "tasks": lines, **place}
+
+
+def _paged(rows: int, page: int) -> tuple[slice, Page]:
+    pages = max(1, ceil(rows / PAGE_SIZE))
+    # A list shrinks while someone is looking at it.
+    page = min(max(page, 1), pages)
+    return slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE), {"page": page, "pages": pages}
 
 
 def settings_page(store: Store, row: ProjectRow, level: float | None) -> Page:

@@ -42,7 +42,7 @@ HEADERS = {
 _ASSETS = ("dashboard.static", "dashboard.style")
 
 _templates = environment(Path(__file__).with_name("templates"))
-_templates.globals.update(url_for=url_for)
+_templates.globals.update(url_for=url_for, PAGE_SIZE=pages.PAGE_SIZE)
 
 
 def add_dashboard(app: Flask, service: Service, context: Context, password: str) -> None:
@@ -122,10 +122,10 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
                 return row
         raise NotFound(f"Project {project} has not been connected to this Quorum.")
 
-    def show(name: str, row: ProjectRow, page: Page, all_findings: bool = False) -> Response:
+    def show(name: str, row: ProjectRow, page: Page) -> Response:
         page = {"project": pages.health_of(row), **page}
         if _wants_data():
-            return _json({key: value for key, value in page.items() if all_findings or key != "findings"})
+            return _json({key: value for key, value in page.items() if name == "project" or key != "findings"})
         link = partial(url_for, project=row.id)
         return _html(
             f"{name}_page.html",
@@ -138,6 +138,7 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
             studio_url=lambda id: f"{studio}/projects/{row.id}/data?task={id}",
             task_url=lambda id: link("dashboard.task", id=id),
             list_url=lambda name: link("dashboard.tasks", list=name),
+            page_url=lambda number: link(f"dashboard.{name}", list=page.get("list"), page=number),
             person_url=lambda number: link("dashboard.annotator", number=number),
             level_url=lambda level: link("dashboard.settings", level=level, _anchor="paste"),
         )
@@ -149,11 +150,12 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
 
     @dashboard.get(PROJECT)
     def project(project: int) -> Response:
-        return show("project", row := row_of(project), pages.project_page(store, row), all_findings=True)
+        return show("project", row := row_of(project), pages.project_page(store, row))
 
     @dashboard.get(f"{PROJECT}annotators")
     def annotators(project: int) -> Response:
-        return show("annotators", row := row_of(project), pages.project_page(store, row), all_findings=True)
+        page = request.args.get("page", 1, type=int)
+        return show("annotators", row := row_of(project), pages.annotators_page(store, row, page))
 
     @dashboard.get(f"{PROJECT}annotators/<int:number>")
     def annotator(project: int, number: int) -> Response:

@@ -76,8 +76,13 @@ def _reason(case: Case, findings: Findings | None, settings: Settings) -> str:
         return f" on the model's word alone. The method {settings.method} has no audit."
     if source == "machine":
         bound = findings.audit.bound if findings else None
-        audited = f" An audit shows that at most {percent(bound, 1)} of such labels are wrong." if bound else ""
-        return f" on the model's word, with no vote.{audited}"
+        told = f" on the model's word, {'and not on its votes' if case.votes else 'with no vote'}."
+        if not bound:
+            return told
+        return (
+            f"{told} An audit shows, at 95% confidence, that at most {percent(bound, 1)} of such labels differ from "
+            "what people would settle on."
+        )
 
     backing = _backing(case, findings.tolerance if findings else None)
     if settings.method != "quorum":
