@@ -115,6 +115,8 @@ def consensus(
             expert=_are_experts(annotators, experts)[annotator],
             prefilled=np.zeros(len(task), dtype=bool),
         ),
+        # Quorum did not choose who got which task.
+        started=np.inf,
         # A table has no team that could run out of people.
         last_active=np.full(len(annotators), -np.inf),
         declined=np.empty((0, 2), dtype=np.int64),

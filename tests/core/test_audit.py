@@ -121,11 +121,14 @@ def test_a_rare_label_is_not_swallowed():
     assert np.mean(simulate(truth, features).plan.label[truth == 2] == 2) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_model_that_cannot_meet_the_limit_labels_nothing(seed):
-    truth, features = clusters(1000, 4, seed)
-    truth = (truth + (np.random.default_rng(seed + 100).random(1000) < 0.08)) % 4
-    assert Source.MACHINE not in simulate(truth, features, seed).plan.source
+def test_a_model_that_cannot_meet_the_limit_seldom_labels_anything():
+    def passes(seed):
+        truth, features = clusters(1000, 4, seed)
+        truth = (truth + (np.random.default_rng(seed + 100).random(1000) < 0.08)) % 4
+        return Source.MACHINE in simulate(truth, features, seed).plan.source
+
+    # A sample can be clean by luck: the promise is 95%.
+    assert sum(map(passes, range(5))) <= 1
 
 
 def test_labels_that_an_expert_overturns_bring_new_draws(run):

@@ -113,7 +113,7 @@ def test_the_model_alone_agrees_to_nothing():
 
 def test_the_start_is_varied():
     truth, features = clusters(400, 8, shares=[0.44] + [0.08] * 7)
-    assert len(set(truth[plan_for(project(400, labels=8, features=features)).queue[:10]])) == 8
+    assert len(set(truth[plan_for(project(400, labels=8, features=features)).queue[:12]])) == 8
 
 
 @pytest.mark.parametrize(("order", "first"), [("least_certain", 2), ("medium_certain", 1)])

@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 from label_studio_quorum.core.learn import learn
+from label_studio_quorum.core.pooling import pooled, pooled_without
+from label_studio_quorum.core.prevalence import evened
 from label_studio_quorum.core.schedule import learning_is_due, ordering_is_due
 from label_studio_quorum.core.snapshot import Features
+from label_studio_quorum.replay.crowd import Crowd
+from label_studio_quorum.replay.loop import replay
 from label_studio_quorum.settings import Settings
-from tests.core.projects import clusters, keep_votes, plan_for, project, unanimous, with_votes, written
+from tests.core.projects import TEAM, clusters, keep_votes, names, plan_for, project, unanimous, with_votes, written
 
 TRUTH, FEATURES = clusters(200, 4)
 ROWS = [(task, task % 3, TRUTH[task]) for task in range(100)]
@@ -92,3 +96,49 @@ def test_the_last_votes_of_a_project_are_learnt_from():
 
 def test_ordering_gets_rarer():
     assert [ordering_is_due(*counts) for counts in [(9, 9), (10, 10), (10, 5000), (100, 10**6)]] == [0, 1, 0, 1]
+
+
+def test_a_noisy_team_does_not_make_the_model_see_a_rare_label_everywhere():
+    truth, features = clusters(600, 2, distance=2.5, shares=[0.9, 0.1])
+    run = replay(names(2), 600, features, Crowd(TEAM, truth, 2, 0), Settings(budget=600), 0)
+    assert np.mean(run.votes.label) > 0.25
+    assert np.mean(run.plan.label == truth) > 0.95
+    assert np.mean(run.plan.label[truth == 1]) > 0.7
+
+
+def test_the_model_is_no_surer_than_it_is_right_although_it_picks_its_own_examples():
+    gaps = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        truth = rng.integers(2, size=1000)
+        values = rng.normal(size=(1000, 200)) + 2 * np.eye(200)[truth]
+        features = Features(values.astype(np.float32), np.ones(1000, dtype=bool))
+        run = replay(names(2), 1000, features, Crowd(TEAM[:3], truth, 2, seed), Settings(budget=400), seed)
+        gaps.append(run.plan.confidence.mean() - np.mean(run.plan.label == truth))
+    assert np.mean(gaps) < 0.03
+
+
+def test_a_usual_answer_says_less_than_an_unusual_one():
+    # Annotator 3 says 0 to everything but half of the tasks of label 1.
+    rows = [(task, annotator, task % 2) for task in range(40) for annotator in range(3)]
+    model = learn(project(40, [*rows, *((task, 3, int(task % 4 == 1)) for task in range(40))], labels=2), Settings())
+    usual, unusual = model.annotators.likelihood(np.array([3, 3]), np.array([0, 1]))
+    assert 1 < usual[0] / usual[1] < 3 < unusual[1] / unusual[0]
+
+
+def test_votes_on_one_task_add_up_to_less_than_their_sum():
+    task, evidence, heard = np.array([0, 0, 0, 1, 2, 2]), np.tile([1.0, 0.0], (6, 1)), np.array([1, 1, 1, 1, 1, 0.0])
+    evidence[5] = 0
+    three, one, with_a_careless_one = pooled(task, evidence, heard, 3)[:, 0]
+    assert 2.5 < three < 3
+    assert one == with_a_careless_one == 1
+    rest = pooled(task[1:], evidence[1:], heard[1:], 3)[0]
+    assert pooled_without(task, evidence, heard, np.arange(6))[0] == pytest.approx(rest)
+
+
+def test_only_small_differences_among_many_labels_are_evened_out():
+    near, far = np.array([0.12, 0.08] * 5 + [0]), np.array([0.91, *[0.01] * 9])
+    assert np.ptp(evened(near)[:-1]) < 0.025
+    assert evened(near)[-1] == 0
+    assert evened(far) == pytest.approx(far, abs=0.01)
+    assert evened(np.array([0.6, 0.4])) == pytest.approx([0.6, 0.4])

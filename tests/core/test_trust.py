@@ -91,3 +91,29 @@ def test_a_late_clicker_does_not_close_tasks_that_the_model_is_sure_of():
     clicks = [(task, 4, (truth[task] + (task > 100)) % 4) for task in range(100, 108)]
     plan, _ = run_once(project(200, taught + clicks, features=features))
     assert 100 in plan.queue
+
+
+def test_a_run_of_one_answer_counts_only_where_quorum_dealt_the_tasks():
+    rows = [*unanimous(range(100)), *((task, 3, 0) for task in range(12))]
+    dealt, earlier = (report(project(100, rows, started=started))[3] for started in (-np.inf, np.inf))
+    assert dealt.score < earlier.score / 2
+    assert not dealt.carries_weight
+
+
+def test_having_worked_through_tasks_sorted_by_label_marks_nobody_down():
+    truth, features = clusters(400, 4, distance=1.0)
+    rows = [(task, place % 2, truth[task]) for place, task in enumerate(np.argsort(truth))]
+    assert min(each.score for each in report(project(400, rows, annotators=2, features=features, started=1.0))) > 55
+
+
+def test_the_score_allows_for_tasks_on_which_others_slip_too():
+    def slips(task, annotator):
+        """Annotator 5 has only the first 60 tasks, and there everyone is wrong one time in three."""
+        return (task, annotator, (task + (task < 60 and (task + annotator) % 3 == 0) * (1 + annotator // 3)) % 4)
+
+    tasks = np.random.default_rng(0).permutation(300)
+    rows = [slips(task, annotator) for task in tasks for annotator in range(6) if annotator < 5 or task < 60]
+    snapshot = project(300, rows, annotators=6)
+    *others, specialist = report(snapshot)
+    assert learn(snapshot, Settings()).annotators.trust(np.array([5]))[0] < 0.65
+    assert specialist.score > max(each.score for each in others) - 10

@@ -13,10 +13,10 @@ from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill
 
 PERSONAL_PRIOR = 1.0
 """What skill implies about someone's confusions is worth this many votes in each cell of their own matrix."""
-BENEFIT_OF_THE_DOUBT = 12
+BENEFIT_OF_THE_DOUBT = 15
 """Answers before which nobody is written off, as a careful person can start with a few hard tasks."""
 MIN_TRUST = 0.3
-"""Below this a vote carries no weight, or below a third of the team's trust where the work is hard for everyone."""
+"""Below this a vote carries no weight, or below half the team's trust where the work is hard for everyone."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Annotators:
 
     def is_enough(self, trust: FloatArray) -> BoolArray:
         """Without a newcomer's benefit of the doubt."""
-        return (trust >= MIN_TRUST) | (self.relative(trust) >= 1 / 3)
+        return (trust >= MIN_TRUST) | (self.relative(trust) >= 0.5)
 
     def typical(self) -> FloatArray:
         """The confusion matrix of the next vote, whoever gives it. Shape (labels, labels)."""

@@ -34,3 +34,11 @@ def find(keys: IntArray, wanted: IntArray) -> IntArray:
     """Where each wanted value is among the sorted `keys`, or -1."""
     at = np.searchsorted(keys, wanted)
     return np.where(np.append(keys, -1)[at] == wanted, at, -1)
+
+
+def known_rows(rows: FloatArray, known: BoolArray, wanted: IntArray) -> FloatArray | None:
+    """The `wanted` rows, with NaN for one that is not `known` or past the end. None if no row is known."""
+    if not known.any():
+        return None
+    at = np.minimum(wanted, len(rows) - 1)
+    return np.where((known[at] & (at == wanted))[:, None], rows[at], np.nan)

@@ -12,7 +12,7 @@ from label_studio_quorum.core.snapshot import Features
 LANDMARKS = 2000
 RANK = 640
 """With `LANDMARKS`, this keeps time and memory linear in the number of tasks."""
-NARROWNESS = 0.7
+NARROWNESS = 0.35
 """Of the kernel, for points on the unit sphere. A wide one generalises from few labels."""
 REGIONS = 100
 TASKS_IN_A_REGION = 10

@@ -10,7 +10,7 @@ from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, nor
 from label_studio_quorum.core.prevalence import assumed
 from label_studio_quorum.core.scale import Scale
 from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill
-from label_studio_quorum.core.snapshot import Purpose, Votes
+from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
 from label_studio_quorum.core.votes import PREFILLED_WEIGHT, age, own_vote
 
 GUESS_PRIOR = 10.0
@@ -26,8 +26,8 @@ DECOY_SLIP = 0.02
 class Fitting:
     """Expectation propagation over annotators. Each `step` refines `annotators` and `likelihood`."""
 
-    def __init__(self, votes: Votes, real: BoolArray, annotators: int, scale: Scale | None) -> None:
-        labels = len(real)
+    def __init__(self, snapshot: Snapshot, real: BoolArray, scale: Scale | None) -> None:
+        votes, labels, annotators = snapshot.votes, len(real), len(snapshot.last_active)
         self._votes, self._real, self._age = votes, real, age(votes)
         self._scale = scale
         self.own = own_vote(votes)
@@ -38,7 +38,8 @@ class Fitting:
         habit = np.where(real, habit / habit[real].sum() * real.mean(), 1 / labels)
         # Slips spread more evenly than answers do. Otherwise every slip onto a rare label would look like a find.
         self._plain_guess = normalised(np.sqrt(habit) * np.where(real, 1, DECOY_SLIP))
-        self._in_a_rut = _in_a_rut(votes, self._age, habit)
+        # Before Quorum ordered the queue, people may have worked through tasks that were sorted by label.
+        self._in_a_rut = np.where(votes.time >= snapshot.started, _in_a_rut(votes, self._age, habit), 1)
         team = skill.USUAL_TEAM
         recognise, guess = np.eye(labels), np.tile(self._plain_guess, (labels, 1))
         if scale:
@@ -129,8 +130,10 @@ def _in_a_rut(votes: Votes, ages: IntArray, habit: FloatArray) -> FloatArray:
     place = np.arange(len(votes))
     run = place + 1 - np.maximum.accumulate(np.where(same, 0, place))
     share = habit[votes.label[order]]
-    # Where one answer is by far the commonest, a cautious person gives it for hours on end.
-    after_a_run = np.roll((share**run < RUT) & (share < 2 / 3), 1) & (np.diff(ages[order], prepend=-1) == -1)
+    # Only the start of a run counts, in case its tasks were picked by hand. Nor does an answer that is by far the
+    # commonest, which a cautious person gives for hours on end.
+    suspect = (share**run < RUT) & (share**run > RUT**3) & (share < 2 / 3)
+    after_a_run = np.roll(suspect, 1) & (np.diff(ages[order], prepend=-1) == -1)
     factor = np.empty(len(votes))
     factor[order] = np.where(after_a_run, (1 + same / share) / 2, 1)
     return factor

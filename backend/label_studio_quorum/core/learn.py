@@ -7,7 +7,7 @@ import numpy as np
 
 from label_studio_quorum.core import classifier, regressor
 from label_studio_quorum.core.annotators import Annotators
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, log, normalised, softmax
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, known_rows, log, normalised, softmax
 from label_studio_quorum.core.embedding import Embedding, embed
 from label_studio_quorum.core.estimates import averages
 from label_studio_quorum.core.fitting import Fitting
@@ -73,11 +73,8 @@ class Model:
 
     def opinion(self, tasks: IntArray) -> FloatArray | None:
         """The classifier's distribution, shape (n, labels), never trained on that task. NaN where it has none."""
-        if not self.has_opinion.any():
-            return None
-        rows = np.minimum(tasks, self.basis.tasks - 1)
-        has_opinion = self.has_opinion[rows] & (rows == tasks)
-        return np.where(has_opinion[:, None], softmax(self.before_votes[rows]), np.nan)
+        logs = known_rows(self.before_votes, self.has_opinion, tasks)
+        return None if logs is None else softmax(logs)
 
     def start(self, tasks: int) -> FloatArray:
         """`before_votes` for a project that has since grown to `tasks`."""
@@ -100,7 +97,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     scale = scale_of(snapshot, settings)
     embedding = embed(snapshot.features, snapshot.seed, previous.embedding if previous else None)
     voted, slot = np.unique(votes.task, return_inverse=True)
-    fitting = Fitting(votes, real, len(snapshot.last_active), scale)
+    fitting = Fitting(snapshot, real, scale)
     weight, final = say(votes, real), final_votes(votes, real)
 
     def evidence() -> tuple[FloatArray, FloatArray]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray, sum_by
 
-KINSHIP = 0.1
-"""The correlation of two votes' errors. Five votes then tell as much as 3.6 independent ones."""
+KINSHIP = 0.05
+"""The correlation of two votes' errors. Five votes then tell as much as 4.2 independent ones."""
 
 
 def pooled(task: IntArray, evidence: FloatArray, heard: FloatArray, tasks: int) -> FloatArray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, known_rows
 from label_studio_quorum.core.learn import Basis
 from label_studio_quorum.core.papers import regressor, svm
 from label_studio_quorum.core.papers.consensus import consensus, self_trained
@@ -28,10 +28,7 @@ class PaperModel:
 
     def opinion(self, tasks: IntArray) -> FloatArray | None:
         """The classifier's distribution, shape (n, labels), never trained on that task. NaN where it has none."""
-        if not self.has_opinion.any():
-            return None
-        rows = np.minimum(tasks, self.basis.tasks - 1)
-        return np.where((self.has_opinion[rows] & (rows == tasks))[:, None], self.probabilities[rows], np.nan)
+        return known_rows(self.probabilities, self.has_opinion, tasks)
 
     def judged(self, tasks: int) -> BoolArray:
         """`has_opinion` for a project that has since grown to `tasks`."""
