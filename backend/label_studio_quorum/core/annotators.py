@@ -13,7 +13,7 @@ from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill
 
 PERSONAL_PRIOR = 1.0
 """What skill implies about someone's confusions is worth this many votes in each cell of their own matrix."""
-BENEFIT_OF_THE_DOUBT = 15
+BENEFIT_OF_THE_DOUBT = 17
 """Answers before which nobody is written off, as a careful person can start with a few hard tasks."""
 MIN_TRUST = 0.3
 """Below this a vote carries no weight, or below half the team's trust where the work is hard for everyone."""

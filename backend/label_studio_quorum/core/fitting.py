@@ -130,9 +130,9 @@ def _in_a_rut(votes: Votes, ages: IntArray, habit: FloatArray) -> FloatArray:
     place = np.arange(len(votes))
     run = place + 1 - np.maximum.accumulate(np.where(same, 0, place))
     share = habit[votes.label[order]]
-    # Only the start of a run counts, in case its tasks were picked by hand. Nor does an answer that is by far the
-    # commonest, which a cautious person gives for hours on end.
-    suspect = (share**run < RUT) & (share**run > RUT**3) & (share < 2 / 3)
+    # Only the start of a run counts, in case its tasks were picked by hand. Where one answer is by far the
+    # commonest, people differ too much in how readily they give the others for any run to count.
+    suspect = (share**run < RUT) & (share**run > RUT**3) & (habit.max() < 2 / 3)
     after_a_run = np.roll(suspect, 1) & (np.diff(ages[order], prepend=-1) == -1)
     factor = np.empty(len(votes))
     factor[order] = np.where(after_a_run, (1 + same / share) / 2, 1)

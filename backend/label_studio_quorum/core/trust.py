@@ -76,6 +76,8 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
     agreement = signals(on_task(votes) & compared & ~decoy, matches)
     slipped = 1 - chance_of(scale, softmax(start + pooled(votes.task, evidence, heard, tasks)[votes.task]), votes.label)
     difficulty = _difficulty(votes, np.minimum(heard, 1) ** 2 * weighty, slipped, 1 - trust, annotators)
+    # Someone who does not look makes every task seem hard.
+    difficulty[~model.annotators.is_enough(model.annotators.trust(np.arange(annotators)))] = 1
     trust = (model.annotators.current(np.arange(annotators)) * LEVELS ** (1 / difficulty[:, None])).sum(axis=1)
     work = np.bincount(votes.annotator, minlength=annotators)
     expert = (np.bincount(votes.annotator, votes.expert, annotators) == work) & (work > 0)
@@ -98,12 +100,13 @@ def _difficulty(
     votes: Votes, weight: FloatArray, slipped: FloatArray, usual: FloatArray, annotators: int
 ) -> FloatArray:
     """From how much more than is `usual` for them other people `slipped` on each annotator's tasks."""
-    seen, due = weight * slipped, weight * usual
-    due *= (seen.sum() + 1) / (due.sum() + 1)
 
     def by_others(slips: FloatArray) -> FloatArray:
-        on_the_task = (np.bincount(votes.task, slips)[votes.task] - slips) * on_task(votes)
-        return np.asarray(USUAL_SLIPS + np.bincount(votes.annotator, on_the_task, annotators))
+        on_the_task = (np.bincount(votes.task, weight * slips)[votes.task] - weight * slips) * on_task(votes)
+        return np.asarray(np.bincount(votes.annotator, on_the_task, annotators))
 
+    seen, due = by_others(slipped), by_others(usual)
+    # Doubtful tasks get more votes, so everyone's tasks look hard, and only more than the team's counts.
+    due = due * (seen.sum() + 1) / (due.sum() + 1)
     # About half of any excess goes unseen, as slips that agree with each other pass for the label.
-    return np.asarray(np.maximum(by_others(seen) / by_others(due), 1) ** 2)
+    return np.asarray(np.maximum((USUAL_SLIPS + seen) / (USUAL_SLIPS + due), 1) ** 2)
