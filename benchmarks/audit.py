@@ -79,7 +79,7 @@ def main(
         ],
         ["Labelled by the model, ten classes", f"{share:.1%}", "at least 70%", met(share >= USEFUL_SHARE)],
     ]
-    rare = [rare_row(name, its) for name, its in groups.items() if name in ("rare label", "drift, new label")]
+    rare = [rare_row(name, its, limit) for name, its in groups.items() if name in ("rare label", "drift, new label")]
     report(
         out / "audit.md",
         [
@@ -100,8 +100,8 @@ def main(
             ),
             table(
                 "The rare or new label, over all runs",
-                ["", "Its tasks", "Machine-labelled", "Recall among those", "Lost to another label", "Verdict"],
-                [[*row, f"{lost:.1%}", met(lost <= limit)] for *row, lost in rare],
+                ["", "Its tasks", "Machine-labelled", "Recall among those", "Runs that swallowed it", "Verdict"],
+                rare,
             ),
         ],
     )
@@ -145,9 +145,11 @@ def scenario_row(name, results, limit):
     ]
 
 
-def rare_row(name, results):
+def rare_row(name, results, limit):
     tasks, machine, wrong = results.last.sum(), results.last_machine.sum(), results.last_wrong.sum()
-    return [name, tasks, machine, percent(machine - wrong, machine), wrong / tasks]
+    swallowed = np.count_nonzero(results.last_wrong > limit * results.last)
+    verdict = met(swallowed <= ALLOWED_SHARE_OF_RUNS * len(results))
+    return [name, tasks, machine, percent(machine - wrong, machine), f"{swallowed} of {len(results)}", verdict]
 
 
 def percent(part, whole):

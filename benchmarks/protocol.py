@@ -23,8 +23,8 @@ class Bench:
 
     def __init__(self, data_dir: Path, out: Path):
         self.folder = replace(read_folder(data_dir), features=None)
-        if not self.folder.kind or not self.folder.truth or NO_LABEL in self.folder.truth.label:
-            raise SystemExit(f"{data_dir} needs a file and a row of truth.csv for every task")
+        if self.folder.kind != "audio" or not self.folder.truth or NO_LABEL in self.folder.truth.label:
+            raise SystemExit(f"{data_dir} needs an audio file and a row of truth.csv for every task")
         self.groups = np.array(self.folder.groups)
         memory = joblib.Memory(out / "cache", verbose=0)
         self.trial, self.best_complexity = memory.cache(run_trial), memory.cache(best_complexity)

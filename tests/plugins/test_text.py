@@ -66,7 +66,19 @@ def test_a_vector_depends_on_its_text_alone(name):
     np.testing.assert_array_equal(backwards[::-1], [vector(text, name) for text in texts])
 
 
-@pytest.mark.parametrize("text", ["a", "\0", "\u200b", "</s><pad><mask>", "x" * 50_000, b"caf\xe9"], ids=range(6))
+def test_accents_count_the_same_however_they_are_composed(name):
+    np.testing.assert_array_equal(vector("cafe\u0301 au lait", name), vector("caf\xe9 au lait", name))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_refused_and_not_misread(name, encoding):
+    with pytest.raises(UnreadableMedia, match="not in UTF-8"):
+        vector("caf\xe9 au lait".encode(encoding), name)
+
+
+@pytest.mark.parametrize(
+    "text", ["a", "\0", "\u200b", "</s><pad><mask>", "x" * 50_000, "x" + "é" * 50_000], ids=range(6)
+)
 def test_odd_texts_give_finite_vectors(name, text):
     found = vector(text, name)
     assert (found.shape, found.dtype) == (vector("plain", name).shape, np.float32)

@@ -10,7 +10,7 @@ from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.pooling import pooled
 from label_studio_quorum.core.scale import Scale, alike, chance_of, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
-from label_studio_quorum.core.votes import final_votes, on_task, real_labels, say
+from label_studio_quorum.core.votes import answers_by_task, final_votes, real_labels, say
 from label_studio_quorum.settings import Settings
 
 HEDGE = 0.75
@@ -83,7 +83,7 @@ def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArra
         distribution=distribution,
         label=np.where(informed, label, NO_LABEL),
         confidence=chance_of(scale, distribution, label),
-        answers=count(on_task(votes)),
+        answers=answers_by_task(votes, tasks),
         weighty=count(weighty),
         backed=count(trusted & alike(scale, votes.label, label[votes.task])) > 0,
         expert=np.bincount(votes.task[final], minlength=tasks) > 0,

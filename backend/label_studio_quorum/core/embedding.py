@@ -65,7 +65,7 @@ def embed(features: Features | None, seed: int, previous: Embedding | None = Non
     chosen = np.sort(np.random.default_rng([seed, 10]).permutation(len(tasks))[:LANDMARKS])
     sample = features.values[tasks[chosen]]
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
-    varies = np.ptp(sample, axis=0) > 0
+    varies = (np.ptp(sample, axis=0) > 0) & (spread > 0)
     if not varies.any():
         return None
     # Columns may be in any unit, but one that is nearly constant must not be blown up into noise.

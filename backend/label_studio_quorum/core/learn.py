@@ -137,7 +137,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
             if head and not scale:
                 beliefs = softmax(before)
                 beliefs[voted] = softmax(before[voted] + of_tasks)
-                dealt, prior = shares(beliefs[voted]), shares(beliefs)
+                dealt, prior = shares(beliefs[voted]), shares(beliefs[~snapshot.tasks.deleted])
             else:
                 # Starting each time from the answers' shares keeps a rare label from feeding on its own rarity.
                 dealt = prior = shares(softmax(log(habit) + of_tasks))

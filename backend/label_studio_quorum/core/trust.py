@@ -46,17 +46,22 @@ class AnnotatorTrust:
     """Of their tasks. Recognising one of them is as hard as recognising this many usual ones."""
 
 
+def views(snapshot: Snapshot, model: Model, real: BoolArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """For each vote, the belief about its task without its annotator and with them, and their trust at the time."""
+    votes, tasks = snapshot.votes, len(snapshot.tasks.deleted)
+    (evidence, trust), weight, final = model.weigh(votes), say(votes, real), final_votes(votes, real)
+    evidence *= weight[:, None]
+    evidence[final, votes.label[final]] += EXPERT_EVIDENCE
+    start, heard = model.start(tasks), weight * model.annotators.relative(trust)
+    others = softmax(start[votes.task] + pooled_without(votes.task, evidence, heard, own_vote(votes)))
+    return others, softmax(start + pooled(votes.task, evidence, heard, tasks))[votes.task], trust
+
+
 def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[AnnotatorTrust, ...]:
     """One for each annotator, by number."""
     votes, real, annotators = snapshot.votes, real_labels(snapshot, settings), len(snapshot.last_active)
-    tasks, own, final = len(snapshot.tasks.deleted), own_vote(votes), final_votes(votes, real)
-    evidence, trust = model.weigh(votes)
-    weight = say(votes, real)
-    evidence *= weight[:, None]
-    evidence[final, votes.label[final]] += EXPERT_EVIDENCE
-    heard = weight * model.annotators.relative(trust)
-    start = model.start(tasks)[votes.task]
-    others = softmax(start + pooled_without(votes.task, evidence, heard, own))
+    tasks, own = len(snapshot.tasks.deleted), own_vote(votes)
+    weight, (others, everyone, trust) = say(votes, real), views(snapshot, model, real)
     scale = scale_of(snapshot, settings)
     verdict = best_label(scale, others)
     matches = alike(scale, verdict, votes.label)
@@ -74,8 +79,8 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
     repeats = signals((votes.purpose == Purpose.REPEAT) & (own >= 0), alike(scale, votes.label, votes.label[own]))
     controls = signals((votes.purpose == Purpose.CONTROL) | decoy, matches)
     agreement = signals(on_task(votes) & compared & ~decoy, matches)
-    slipped = 1 - chance_of(scale, softmax(start + pooled(votes.task, evidence, heard, tasks)[votes.task]), votes.label)
-    difficulty = _difficulty(votes, np.minimum(heard, 1) ** 2 * weighty, slipped, 1 - trust, annotators)
+    witness = np.minimum(weight * model.annotators.relative(trust), 1) ** 2 * weighty
+    difficulty = _difficulty(votes, witness, 1 - chance_of(scale, everyone, votes.label), 1 - trust, annotators)
     # Someone who does not look makes every task seem hard.
     difficulty[~model.annotators.is_enough(model.annotators.trust(np.arange(annotators)))] = 1
     trust = (model.annotators.current(np.arange(annotators)) * LEVELS ** (1 / difficulty[:, None])).sum(axis=1)

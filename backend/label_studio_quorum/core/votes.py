@@ -20,6 +20,11 @@ def on_task(votes: Votes) -> BoolArray:
     return np.asarray((votes.purpose == Purpose.ORDINARY) | (votes.purpose == Purpose.AUDIT))
 
 
+def answers_by_task(votes: Votes, tasks: int) -> IntArray:
+    """Votes on each task, whatever their weight. Shape (tasks,)."""
+    return np.bincount(votes.task[on_task(votes)], minlength=tasks)
+
+
 def say(votes: Votes, real: BoolArray) -> FloatArray:
     """How much of a vote on its task each is, from 0 to 1, before trust. Shape (votes,)."""
     return np.where(on_task(votes) & real[votes.label], np.where(votes.prefilled, PREFILLED_WEIGHT, 1.0), 0.0)

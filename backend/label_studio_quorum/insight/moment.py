@@ -12,7 +12,7 @@ from label_studio_quorum.core.scale import Scale, best_label, chance_of, scale_o
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.trust import AnnotatorTrust
-from label_studio_quorum.core.votes import on_task, real_labels
+from label_studio_quorum.core.votes import answers_by_task, real_labels
 from label_studio_quorum.settings import Settings
 
 NOT_QUEUED = -1
@@ -74,8 +74,7 @@ class Moment:
     @cached_property
     def answers(self) -> IntArray:
         """Votes on each task, without checks."""
-        votes = self.snapshot.votes
-        return np.bincount(votes.task[on_task(votes)], minlength=self.tasks)
+        return answers_by_task(self.snapshot.votes, self.tasks)
 
     @cached_property
     def rank(self) -> IntArray:

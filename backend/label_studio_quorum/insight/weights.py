@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray, log, softmax, sum_by
+from label_studio_quorum.core.arrays import FloatArray, IntArray, log, softmax
 from label_studio_quorum.core.papers import voting
 from label_studio_quorum.core.papers.learn import PaperModel
 from label_studio_quorum.core.papers.trustability import trustability
 from label_studio_quorum.core.scale import best_label, chance_of
 from label_studio_quorum.core.snapshot import NO_LABEL
-from label_studio_quorum.core.trust import CLEAR
+from label_studio_quorum.core.trust import CLEAR, views
 from label_studio_quorum.core.votes import final_votes, own_vote, say
 from label_studio_quorum.insight.moment import Moment
 
@@ -28,8 +28,6 @@ class Weighed:
     """The annotator's, from 0 to 100, when they gave it."""
     others: IntArray
     """The label that the task clearly has without this annotator, or `NO_LABEL`."""
-    totals: FloatArray
-    """Shape (tasks, labels). The summed log evidence with the model's, or under a paper's method the summed weight."""
 
 
 def weigh(moment: Moment) -> Weighed:
@@ -41,19 +39,13 @@ def weigh(moment: Moment) -> Weighed:
         trust = trustability(votes, moment.real, moment.annotators, settings.trust_step, moment.scale)[0]
         weighted = settings.recipe.voting == "trust_weighted"
         weight = said * (voting.vote_weights(trust, settings.anti_trust_weight) if weighted else 1)
-        totals = voting.support(votes.task, votes.label, weight, moment.tasks, len(moment.real))
-        rest = totals[votes.task]
+        rest = voting.support(votes.task, votes.label, weight, moment.tasks, len(moment.real))[votes.task]
         rest[has_own, votes.label[own[has_own]]] -= weight[own[has_own]]
         rest /= np.maximum(rest.sum(axis=1, keepdims=True), voting.TINY)
     else:
-        evidence, trust = model.weigh(votes)
-        weight, trust = said * _strength(moment, evidence, trust), 100 * trust
-        evidence = evidence * said[:, None]
-        judged = moment.opinion.label != NO_LABEL
-        totals = log(np.where(judged[:, None], moment.opinion.distribution, moment.real))
-        totals += sum_by(votes.task, evidence, moment.tasks)
-        rest = softmax(totals[votes.task] - evidence[own] * has_own[:, None])
-        heard |= judged[votes.task]
+        rest, _, trust = views(moment.snapshot, model, moment.real)
+        weight, trust = said * _strength(moment, model.weigh(votes)[0], trust), 100 * trust
+        heard |= moment.opinion.label[votes.task] != NO_LABEL
     verdict = best_label(moment.scale, rest)
     others = np.where(heard & (chance_of(moment.scale, rest, verdict) >= CLEAR), verdict, NO_LABEL)
 
@@ -61,7 +53,7 @@ def weigh(moment: Moment) -> Weighed:
     expert[votes.task[final]] = final
     expert = expert[votes.task]
     overruled = (expert >= 0) & (votes.annotator[expert] != votes.annotator)
-    return Weighed(weight, trust, np.where(overruled, votes.label[expert], others), totals)
+    return Weighed(weight, trust, np.where(overruled, votes.label[expert], others))
 
 
 def voted_label(moment: Moment, weight: FloatArray) -> IntArray:

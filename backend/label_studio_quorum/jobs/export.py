@@ -19,7 +19,7 @@ from label_studio_quorum.core.ridge import MIN_EXAMPLES
 from label_studio_quorum.core.scale import chance_of, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source
 from label_studio_quorum.core.state import State
-from label_studio_quorum.core.votes import on_task
+from label_studio_quorum.core.votes import answers_by_task
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.features import FeatureTable, extractor_for
 from label_studio_quorum.jobs.snapshots import Snapshots
@@ -166,7 +166,7 @@ def _labels(store: Store, connection: Connection, project: ProjectRow) -> _Label
         label=label[rows],
         source=tasks.source[rows],
         confidence=np.where(label == plan.label, plan.confidence, of_label)[rows],
-        votes=np.bincount(votes.task[on_task(votes)], minlength=len(label))[rows],
+        votes=answers_by_task(votes, len(label))[rows],
         distribution=plan.distribution[rows],
         data=_TaskData(connection, project.key),
     )

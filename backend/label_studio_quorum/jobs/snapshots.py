@@ -8,7 +8,7 @@ import numpy as np
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.plan import Plan
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
-from label_studio_quorum.core.votes import on_task
+from label_studio_quorum.core.votes import answers_by_task
 from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
@@ -82,7 +82,7 @@ class Snapshots:
             changed = (plan.source != last.source) | (plan.audited != last.audited) | (queued(plan) != queued(last))
             changed |= (plan.source != Source.GUESS) & (plan.label != last.label)
         votes = self._votes[0]
-        answers = np.bincount(votes.task[on_task(votes)], minlength=len(changed))
+        answers = answers_by_task(votes, len(changed))
         for number in np.flatnonzero(changed & ~self._tasks.deleted).tolist():
             task, source = self._mirror.tasks[number], Source(plan.source[number])
             labelled = source != Source.GUESS and plan.label[number] != NO_LABEL

@@ -1,5 +1,7 @@
 """What every text extractor is given: a file of plain text in UTF-8."""
 
+import codecs
+import unicodedata
 from typing import BinaryIO
 
 from label_studio_quorum.features import UnreadableMedia
@@ -9,6 +11,11 @@ MAX_BYTES = 20_000
 
 
 def read_text(file: BinaryIO) -> str:
-    if text := file.read(MAX_BYTES).decode("utf-8-sig", errors="ignore").strip():
-        return text
+    try:
+        # An incremental decoder holds back a character that the limit has cut in two.
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(file.read(MAX_BYTES)).strip()
+    except UnicodeDecodeError:
+        raise UnreadableMedia("its text is not in UTF-8; save it as UTF-8") from None
+    if text:
+        return unicodedata.normalize("NFC", text)
     raise UnreadableMedia("its text is empty")
