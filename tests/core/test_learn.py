@@ -142,3 +142,12 @@ def test_only_small_differences_among_many_labels_are_evened_out():
     assert evened(near)[-1] == 0
     assert evened(far) == pytest.approx(far, abs=0.01)
     assert evened(np.array([0.6, 0.4])) == pytest.approx([0.6, 0.4])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_features_that_are_noise_leave_no_task_without_its_vote(seed):
+    rng = np.random.default_rng(seed)
+    features = Features(rng.normal(size=(300, 100)).astype(np.float32), np.ones(300, dtype=bool))
+    crowd = Crowd(TEAM, rng.integers(2, size=300), 2, seed)
+    run = replay(names(2), 300, features, crowd, Settings(budget=300), seed)
+    assert len(set(run.votes.task)) > 285

@@ -10,6 +10,9 @@ from label_studio_quorum.core.ridge import Head, ridge
 
 FIRMNESS = 0.1, 2.0, 3.0
 """The precision of the calibration's prior: for its sharpness, the weight of the labels' shares, and each offset."""
+LUCK = 4.0
+"""The log likelihood that features which are noise may gain by chance. They must get no say at all, since a model that
+orders the queue goes on to collect votes that seem to bear it out."""
 EVENING_STEPS = 5
 
 
@@ -54,7 +57,6 @@ def _calibration(scores: FloatArray, evidence: FloatArray, log_prior: FloatArray
 
     bounds: list[tuple[float | None, float | None]] = [(0, None), (0, None), *[(None, None)] * len(log_prior)]
     best = minimize(loss, np.append(1.0, neutral[1:]), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
-    # Features that are noise still gain a little by chance, and must end with no say.
     gain = min(loss(neutral)[0], loss(np.append(0.0, best.x[1:]))[0]) - best.fun
-    weights = neutral + (best.x - neutral) * (1 - 1 / max(gain, 1))
+    weights = neutral + (best.x - neutral) * (1 - LUCK / max(gain, LUCK))
     return float(weights[0]), offsets(weights)
