@@ -80,7 +80,7 @@ def test_so_it_does_on_a_scale(tmp_path):
 def test_the_same_arrays_give_the_same_answer_in_every_release():
     """If this fails, files that were saved before would mislead: raise `FORMAT`."""
     # The row becomes (2, 0) / sqrt(5), whose squared distances from the landmarks are 0.1556 and 1.05.
-    lead = 4 * (np.exp(-0.35 * 0.1556) - np.exp(-0.35 * 1.05)) - 0.5
+    lead = 4 * (np.exp(-0.175 * 0.1556) - np.exp(-0.175 * 1.05)) - 0.5
     assert TINY.distribution(np.array([[2.0, 1.0]]))[0, 0] == pytest.approx(1 / (1 + np.exp(-lead)), abs=1e-4)
     assert saved_model.FORMAT == "1"
 

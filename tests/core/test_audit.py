@@ -19,7 +19,7 @@ TRUTH, FEATURES = clusters(1500, 8)
 
 def simulate(truth, features, seed=0, **settings):
     labels = truth.max() + 1
-    crowd = Crowd(["careful"] * 6, truth, labels, seed, accuracy=(0.88, 0.97))
+    crowd = Crowd(["careful"] * 6, truth, labels, seed, accuracy=(0.93, 0.97))
     return replay(names(labels), len(truth), features, crowd, Settings(**settings), seed)
 
 

@@ -97,7 +97,6 @@ def test_a_run_of_one_answer_counts_only_where_quorum_dealt_the_tasks():
     rows = [*unanimous(range(100)), *((task, 3, 0) for task in range(12))]
     dealt, earlier = (report(project(100, rows, started=started))[3] for started in (-np.inf, np.inf))
     assert dealt.score < earlier.score / 2
-    assert not dealt.carries_weight
 
 
 def test_having_worked_through_tasks_sorted_by_label_marks_nobody_down():

@@ -202,7 +202,7 @@ def test_a_replays_report_needs_nothing_but_itself(page, tmp_path):
         rows = [(f"{MARKUP} {task}", f"{MARKUP} {label}") for task, label in enumerate(truth)]
         csv.writer(file).writerows([("task", "label"), *rows])
     shutil.copy(tmp_path / "truth.csv", tmp_path / "tasks.csv")
-    options = ["--out", str(tmp_path / "out"), "--crowd", "careful=3,constant=1", "--set", "auto_label_error=0.15"]
+    options = ["--out", str(tmp_path / "out"), "--crowd", "careful=3,constant=1", "--set", "auto_label_error=0.25"]
     CliRunner().invoke(app, ["replay", str(tmp_path), *options], catch_exceptions=False)
     summary, requests = json.loads((tmp_path / "out" / "summary.json").read_text()), []
     page.on("request", lambda request: requests.append(request.url))

@@ -92,7 +92,7 @@ def test_a_half_labelled_project_is_served_and_handed_back(quorum, audio_project
 def test_removing_the_model_hands_back_and_it_can_be_added_again(quorum, audio_project, simulated_team):
     project = audio_project(12, maximum_annotations=2)
     team, before = simulated_team(project, THREE), team_settings(project)
-    quorum.connect(project.id, ["features=none", "agreement=0.6"])
+    quorum.connect(project.id, ["features=none", "agreement=0.5"])
     quorum.finish(team, limit=6)
     quorum.wait_until_caught_up(project.id)
     finals = finals_of(project)

@@ -129,7 +129,7 @@ def test_a_target_storage_gets_final_labels_and_keeps_no_check(
     folder.mkdir()
     storage = {"project": project.id, "title": "Archive", "path": str(folder), "can_delete_objects": can_delete}
     project.admin.post("/api/storages/export/localfiles", storage)
-    quorum.connect(project.id, ["check_rate=0.5", "features=none", "experts=expert@example.com", "agreement=0.6"])
+    quorum.connect(project.id, ["check_rate=0.5", "features=none", "experts=expert@example.com", "max_votes=1"])
     for id, label in sorted(truth_of(project).items())[:3]:
         vote(account("expert"), id, label)
     quorum.finish(team)
