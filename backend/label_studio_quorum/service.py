@@ -9,7 +9,7 @@ from label_studio_quorum.jobs.deciding import settings_for
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.enrolment import Enrolment
 from label_studio_quorum.jobs.sync import Sync
-from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.label_studio.inputs import inputs_of
 from label_studio_quorum.label_studio.versions import version_name
 from label_studio_quorum.store.mirror import Mirror
 
@@ -36,7 +36,7 @@ class Service:
 
         Nothing in the request is kept. Label Studio replays old values here, so the sync reads the stored ones.
         """
-        settings_for(parse_question(label_config), extra_params)
+        settings_for(label_config, extra_params)
         if self.fault:
             raise QuorumError(self.fault)
         self.hint(project)
@@ -88,5 +88,5 @@ def _number(task: dict[str, Any], mirror: Mirror, decision: Decision) -> int | N
     row = mirror.tasks[copy.task] if copy else mirror.task_with_id.get(id)
     if row is None or row.number >= len(decision.plan.source) or not isinstance(task.get("data"), dict):
         return None
-    media = decision.question.media
-    return row.number if media(task["data"]) == media(row.data) else None
+    inputs = inputs_of(mirror.project.label_config)
+    return row.number if all(shown.media(task["data"]) == shown.media(row.data) for shown in inputs) else None

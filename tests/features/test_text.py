@@ -4,7 +4,7 @@ import pytest
 
 from label_studio_quorum.features import UnreadableMedia
 from label_studio_quorum.features.text import MAX_STORED_BYTES, TextForm, text_in
-from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.label_studio.inputs import inputs_of
 
 DIALOGUE = [{"author": "Ann", "text": "Où est-il ?", "line": "other"}, {"author": "Bo", "text": 7, "line": "key"}]
 PAGE = "<style>p {}</style><p>Crème&nbsp;&amp; 茶</p><p>two<br>three<!-- note --></p><script>run()</script>end"
@@ -12,7 +12,7 @@ PAGE = "<style>p {}</style><p>Crème&nbsp;&amp; 茶</p><p>two<br>three<!-- note 
 
 def question(tag, attributes='value="$body"'):
     choices = '<Choices name="label" toName="shown"><Choice value="a"/><Choice value="b"/></Choices>'
-    return parse_question(f'<View><{tag} name="shown" {attributes}/>{choices}</View>')
+    return inputs_of(f'<View><{tag} name="shown" {attributes}/>{choices}</View>')[0]
 
 
 @pytest.mark.parametrize(

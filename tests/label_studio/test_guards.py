@@ -9,7 +9,7 @@ from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.label_studio.project import Project
 from label_studio_quorum.label_studio.tasks import RemoteTask, Stamp
 
-QUESTION = Question("sound", "clip", ("dog", "cat"), "audio", "$audio")
+QUESTION = Question("sound", "clip", ("dog", "cat"))
 TEAMS_TASK = RemoteTask(Stamp(1, "", "", 1, False), {}, {"batch": 7}, ())
 
 

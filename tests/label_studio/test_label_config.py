@@ -13,16 +13,12 @@ def config(choices=TWO, attributes="", beside="", shown='<Audio name="clip" valu
 
 
 def test_a_plain_config():
-    assert parse_question(config()) == Question("sound", "clip", ("dog", "cat"), "audio", "$audio")
+    assert parse_question(config()) == Question("sound", "clip", ("dog", "cat"))
 
 
 def test_labels_are_what_label_studio_stores():
     choices = '<Choice value="Dog &amp; co" alias="01"/><Choice value="NA"/><Choice value="$5"/>'
     assert parse_question(config(choices)).labels == ("01", "NA", "$5")
-
-
-def test_data_with_no_extractor_is_served_without_a_model():
-    assert parse_question(config(shown='<Video name="clip" value="$film"/>')).kind is None
 
 
 @pytest.mark.parametrize(
@@ -48,20 +44,6 @@ def test_data_with_no_extractor_is_served_without_a_model():
 def test_a_refusal_gives_the_reason(label_config, reason):
     with pytest.raises(QuorumError, match=reason):
         parse_question(label_config)
-
-
-@pytest.mark.parametrize(
-    ("template", "data", "address"),
-    [
-        ("$audio", {"audio": " /data/upload/1/a.wav\n"}, "/data/upload/1/a.wav"),
-        ("$call.audio", {"call": {"audio": "a.wav"}}, "a.wav"),
-        ("https://example.com/$name", {"name": "a.wav"}, "https://example.com/a.wav"),
-        ("$audio", {"audio": ["a.wav"]}, ""),
-        ("$audio", {}, ""),
-    ],
-)
-def test_the_address_of_a_tasks_media(template, data, address):
-    assert parse_question(config(shown=f'<Audio name="clip" value="{template}"/>')).media(data) == address
 
 
 def test_only_one_choice_for_this_question_is_a_label():

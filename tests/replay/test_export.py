@@ -9,7 +9,7 @@ from label_studio_quorum.label_studio.label_config import Question
 from label_studio_quorum.replay import export
 from label_studio_quorum.replay.export import read_export
 
-SOUND = Question("sound", "audio", ("dog", "cat"), "audio", "$audio")
+SOUND = Question("sound", "audio", ("dog", "cat"))
 QUORUM = 9
 
 

@@ -104,7 +104,7 @@ def test_a_comparison_reports_errors(data, tmp_path, options):
 
 @pytest.mark.parametrize("type", ["rating", "number"])
 def test_an_export_says_that_it_holds_numbers(tmp_path, type):
-    question = Question("stars", "audio", tuple("12345"), "audio", "$audio", type)
+    question = Question("stars", "audio", tuple("12345"), type)
     people = [
         {"completed_by": person, "result": [question.item(label)]} for person, label in enumerate(("1", "2.0", "5"))
     ]

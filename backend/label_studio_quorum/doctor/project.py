@@ -11,7 +11,6 @@ from label_studio_quorum.doctor.media import check_media
 from label_studio_quorum.doctor.queue import check_queue
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.deciding import settings_for
-from label_studio_quorum.jobs.features import extractor_for
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.connecting import no_project
 from label_studio_quorum.label_studio.label_config import parse_question
@@ -60,7 +59,7 @@ def _check_from_outside(case: Case, config: Config, url: str | None, default_url
     try:
         question = parse_question(case.details.label_config)
         yield Finding("Label config", "ok", "Quorum can serve it")
-        settings = settings_for(question, backend.extra_params if backend else None)
+        settings = settings_for(case.details.label_config, backend.extra_params if backend else None)
         if backend:
             yield Finding("Settings", "ok", "accepted")
     except QuorumError as error:
@@ -81,8 +80,8 @@ def _check_from_outside(case: Case, config: Config, url: str | None, default_url
         yield from check_queue(case.details, case.models, backend.installation, settings)
     elif settings:
         yield Finding("Order", "note", f"the queue is not Quorum's {'in a dry run' if settings.dry_run else 'yet'}")
-    if question and not question.inline and extractor_for(question, settings or Settings()):
-        yield from attempted("Media", check_media(project, question, config))
+    if question:
+        yield from attempted("Media", check_media(project, case.details.label_config, settings or Settings(), config))
 
 
 def _unconnected(case: Case, url: str) -> str:

@@ -60,8 +60,7 @@ class Analyst:
     def _gather(self, decision: Decision, at_rest: bool) -> None:
         """The slow extras, which the other figures do not wait for."""
         found = at_rest and fill_in_history(self._store, self._project, decision.moment)
-        if decision.question.kind == "audio":
-            found |= self._lengths.measure(decision)
+        found |= self._lengths.measure(decision.snapshot)
         if found:
             with self._lock:
                 self._analysing.submit(partial(self._analyse, self._decision or decision, self._at_rest))

@@ -11,18 +11,18 @@ from label_studio_quorum.jobs.decision import Decision, until_work_resumes
 from label_studio_quorum.jobs.features import FeatureJob, extractor_for
 from label_studio_quorum.jobs.learning import Learner
 from label_studio_quorum.jobs.snapshots import Snapshots
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.label_config import Question, parse_question
 from label_studio_quorum.settings import Settings, parse_extra_params
 from label_studio_quorum.store.mirror import Mirror
 
 
-def settings_for(question: Question, extra_params: object) -> Settings:
+def settings_for(label_config: str, extra_params: object) -> Settings:
     """What an admin typed, if it is valid and fits the question."""
-    settings = parse_extra_params(extra_params)
+    question, settings = parse_question(label_config), parse_extra_params(extra_params)
     settings.check_against(question.labels)
     if question.numeric and settings.decoy_labels:
         raise QuorumError("decoy_labels is for choices, and this project asks for a number; remove it")
-    extractor_for(question, settings)
+    extractor_for(label_config, settings)
     return settings
 
 
@@ -33,13 +33,14 @@ class Decider:
         self, context: Context, mirror: Mirror, question: Question, settings: Settings, wake: Callable[[], None]
     ) -> None:
         self.question = question
+        self.label_config = mirror.project.label_config
         self.settings = settings
         self._mirror = mirror
         self._snapshots = Snapshots(mirror, question, settings)
         self._learner = Learner(settings, wake)
         self._state = State.model_validate_json(mirror.project.state)
-        extractor = extractor_for(question, settings)
-        self.features = FeatureJob(context, mirror, question, extractor, wake) if extractor else None
+        extractor = extractor_for(self.label_config, settings)
+        self.features = FeatureJob(context, mirror, extractor, wake) if extractor else None
 
     @property
     def busy(self) -> bool:

@@ -17,11 +17,11 @@ from label_studio_quorum.core.arrays import FloatArray, IntArray
 from label_studio_quorum.core.methods import decide, learn
 from label_studio_quorum.core.ridge import MIN_EXAMPLES
 from label_studio_quorum.core.scale import chance_of, scale_of
-from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source
+from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Snapshot, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.votes import answers_by_task
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.features import FeatureTable, extractor_for
+from label_studio_quorum.jobs.features import maker_for, stored_features
 from label_studio_quorum.jobs.snapshots import Snapshots
 from label_studio_quorum.label_studio.label_config import Question, parse_question
 from label_studio_quorum.label_table import (
@@ -31,7 +31,7 @@ from label_studio_quorum.label_table import (
     write_json_list,
     write_label_table,
 )
-from label_studio_quorum.saved_model import Maker, detached, write_model
+from label_studio_quorum.saved_model import detached, write_model
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.mirror import Mirror
@@ -122,8 +122,8 @@ def export_model(store: Store, project: ProjectRow, path: Path) -> str:
     _require_read(project)
     with store.engine.connect() as connection:
         connection.exec_driver_sql("BEGIN")
-        question, settings, snapshot = _as_stored(store, connection, project)
-    if (maker := Maker.of(settings, question.kind)) is None:
+        _, settings, snapshot = _as_stored(store, connection, project)
+    if (maker := maker_for(project.label_config, settings)) is None:
         raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")
     if (model := detached(snapshot, settings, maker)) is None:
         raise QuorumError(
@@ -175,7 +175,7 @@ def _labels(store: Store, connection: Connection, project: ProjectRow) -> _Label
 def _as_stored(store: Store, connection: Connection, project: ProjectRow) -> tuple[Question, Settings, Snapshot]:
     question, settings = parse_question(project.label_config), Settings(**project.settings)
     snapshot = _snapshot(connection, project, question, settings)
-    return question, settings, replace(snapshot, features=_features(store, connection, project, question, settings))
+    return question, settings, replace(snapshot, features=stored_features(store, connection, project))
 
 
 def _snapshot(connection: Connection, project: ProjectRow, question: Question, settings: Settings) -> Snapshot:
@@ -196,17 +196,6 @@ def _snapshot(connection: Connection, project: ProjectRow, question: Question, s
         all_votes=lambda: rows(VoteRow.key, *of_votes),
     )
     return Snapshots(mirror, question, settings).take(None)
-
-
-def _features(
-    store: Store, connection: Connection, project: ProjectRow, question: Question, settings: Settings
-) -> Features | None:
-    if (extractor := extractor_for(question, settings)) is None:
-        return None
-    tasks = select(TaskRow.deleted, TaskRow.data).filter_by(project=project.key).order_by(TaskRow.number)
-    table = FeatureTable(store, _read_only_mirror(tasks=connection.execute(tasks)), question, extractor)
-    table.refresh()
-    return table.features()
 
 
 def _read_only_mirror(**parts: object) -> Mirror:

@@ -10,9 +10,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from types import SimpleNamespace
+from typing import Any, BinaryIO, cast
 
 import numpy as np
+from sqlalchemy import Connection, select
 
 from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.core.snapshot import Features
@@ -26,12 +28,14 @@ from label_studio_quorum.features import (
 )
 from label_studio_quorum.features.text import MAX_STORED_BYTES
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.inputs import inputs_of
 from label_studio_quorum.label_studio.media import MAX_BYTES, MediaFetcher
+from label_studio_quorum.saved_model import Maker
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.features import cache_vector, cached_vectors, media_key
 from label_studio_quorum.store.mirror import Mirror
+from label_studio_quorum.store.tables import ProjectRow, TaskRow
 
 log = logging.getLogger(__name__)
 
@@ -44,17 +48,33 @@ LONGEST_RETRY_SECONDS = 6 * 3600.0
 _cores = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
 
 
-def extractor_for(question: Question, settings: Settings) -> Extractor | None:
-    return choose_extractor(settings.extractor_name(question.kind), question.kind)
+def extractor_for(label_config: str, settings: Settings) -> Extractor | None:
+    kind = inputs_of(label_config)[0].kind
+    return choose_extractor(settings.extractor_name(kind), kind)
+
+
+def maker_for(label_config: str, settings: Settings) -> Maker | None:
+    return Maker.of(settings, inputs_of(label_config)[0].kind)
+
+
+def stored_features(store: Store, connection: Connection, project: ProjectRow) -> Features | None:
+    """Those that are in the cache, for a reader that has no mirror."""
+    if (extractor := extractor_for(project.label_config, Settings(**project.settings))) is None:
+        return None
+    query = select(TaskRow.deleted, TaskRow.data).filter_by(project=project.key).order_by(TaskRow.number)
+    mirror = SimpleNamespace(project=project, task_revision=0, tasks=connection.execute(query))
+    table = FeatureTable(store, cast(Mirror, mirror), extractor)
+    table.refresh()
+    return table.features()
 
 
 class FeatureTable:
     """The vectors of a mirror's tasks, as far as they are known."""
 
-    def __init__(self, store: Store, mirror: Mirror, question: Question, extractor: Extractor) -> None:
+    def __init__(self, store: Store, mirror: Mirror, extractor: Extractor) -> None:
         self._store = store
         self._mirror = mirror
-        self._question = question
+        self._input = inputs_of(mirror.project.label_config)[0]
         self._version = extractor.version
         self._revision = -1
         self._values: FeatureArray = np.zeros((0, 0), dtype=np.float32)
@@ -93,7 +113,7 @@ class FeatureTable:
 
     def _key(self, data: dict[str, Any]) -> str:
         # The same string gives other words as a page than as plain text, and others again as an address.
-        return media_key(f"{self._question.text or ''}{self._question.media(data)}")
+        return media_key(f"{self._input.text or ''}{self._input.media(data)}")
 
 
 @dataclass
@@ -110,15 +130,13 @@ class Clip:
 class FeatureJob:
     """Fills a `FeatureTable`. Only `_work` runs in the background; it calls `on_done` when it runs out of clips."""
 
-    def __init__(
-        self, context: Context, mirror: Mirror, question: Question, extractor: Extractor, on_done: Callable[[], None]
-    ) -> None:
+    def __init__(self, context: Context, mirror: Mirror, extractor: Extractor, on_done: Callable[[], None]) -> None:
         self._context = context
         self._mirror = mirror
-        self._question = question
+        self._input = inputs_of(mirror.project.label_config)[0]
         self._extractor = extractor
         self._on_done = on_done
-        self._table = FeatureTable(context.store, mirror, question, extractor)
+        self._table = FeatureTable(context.store, mirror, extractor)
         self._clips: dict[str, Clip] = {}
         self._waiting: deque[Clip] = deque()
         self._finished: deque[tuple[str, FeatureArray]] = deque()
@@ -166,12 +184,12 @@ class FeatureJob:
         random.Random(0).shuffle(tasks)
         tasks.sort(key=lambda pair: not pair[1].authors)
         self._clips = {
-            key: self._clips.get(key) or Clip(key, task.id, self._question.media(task.data)) for key, task in tasks
+            key: self._clips.get(key) or Clip(key, task.id, self._input.media(task.data)) for key, task in tasks
         }
 
     def _work(self) -> None:
         config, client = self._context.config, self._context.client
-        limit = MAX_STORED_BYTES if self._question.text else MAX_BYTES
+        limit = MAX_STORED_BYTES if self._input.text else MAX_BYTES
         try:
             self._extractor.prepare()
             self.unavailable = None
@@ -190,7 +208,7 @@ class FeatureJob:
     def _compute(self, clip: Clip, fetcher: MediaFetcher) -> None:
         try:
             if not clip.media:
-                raise UnreadableMedia(f"its data has no text for {self._question.template}")
+                raise UnreadableMedia(f"its data has no text for {self._input.template}")
             with self._open(clip, fetcher) as file, _cores:
                 vector = self._extractor.extract(file)
         except Exception as error:
@@ -206,7 +224,7 @@ class FeatureJob:
 
     @contextmanager
     def _open(self, clip: Clip, fetcher: MediaFetcher) -> Iterator[BinaryIO]:
-        text = self._question.text
+        text = self._input.text
         if text and not text.linked:
             yield io.BytesIO(text.words(clip.media))
         else:

@@ -6,14 +6,14 @@ import numpy as np
 from sqlalchemy import select
 
 from label_studio_quorum.core.arrays import IntArray
-from label_studio_quorum.core.snapshot import Votes
+from label_studio_quorum.core.snapshot import Snapshot, Votes
 from label_studio_quorum.core.votes import age
 from label_studio_quorum.features import UnreadableMedia
 from label_studio_quorum.insight.flags import FEWEST_TIMED, TIMED
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.decision import Decision
+from label_studio_quorum.label_studio.inputs import inputs_of
 from label_studio_quorum.label_studio.media import MediaFetcher
-from label_studio_quorum.store.tables import LengthRow, TaskRow
+from label_studio_quorum.store.tables import LengthRow, ProjectRow, TaskRow
 from quorum_plugins.audio.decode import mono_windows
 
 ONE_IN = 5
@@ -36,15 +36,18 @@ class Lengths:
         self._project = project
         self._unreadable: set[int] = set()
 
-    def measure(self, decision: Decision) -> bool:
+    def measure(self, snapshot: Snapshot) -> bool:
         """Tells whether it measured any."""
         store, client = self._context.store, self._context.client
-        features, clips = decision.snapshot.features, []
+        features, clips = snapshot.features, []
         with store.session() as session:
+            shown = inputs_of(session.get_one(ProjectRow, self._project).label_config)[0]
+            if shown.kind != "audio":
+                return False
             done = self._unreadable | set(session.scalars(select(LengthRow.task).filter_by(project=self._project)))
-            for number in sorted(set(sample(decision.snapshot.votes).tolist()) - done):
+            for number in sorted(set(sample(snapshot.votes).tolist()) - done):
                 task = session.get_one(TaskRow, (self._project, number))
-                address = decision.question.media(task.data)
+                address = shown.media(task.data)
                 # Another host is only asked for what it has already given the model.
                 if address.startswith("/data/") or (features and features.known[number]):
                     clips.append((task, address))

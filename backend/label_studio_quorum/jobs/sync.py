@@ -170,7 +170,7 @@ class Sync:
             self._step_back()
             raise QuorumError(f"The project runs on its own settings for now, because {error}") from None
         try:
-            settings, self._faults["settings"] = settings_for(question, backend.extra_params), None
+            settings, self._faults["settings"] = settings_for(label_config, backend.extra_params), None
         except QuorumError as error:
             if not row.label_config:
                 raise
@@ -180,7 +180,7 @@ class Sync:
         if (known.name, known.type) != (question.name, question.type):
             row.read_at = None
         row.label_config, row.settings = label_config, settings.model_dump(mode="json", exclude_defaults=True)
-        if self._decider is None or (self._decider.question, self._decider.settings) != (question, settings):
+        if self._decider is None or (self._decider.label_config, self._decider.settings) != (label_config, settings):
             if self._decider:
                 self._decider.stop()
             self._decider = Decider(self._context, self.mirror, question, settings, self._wake)

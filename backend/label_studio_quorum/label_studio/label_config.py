@@ -12,15 +12,11 @@ from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from defusedxml import ElementTree
-
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features.text import TextForm, as_text
+from label_studio_quorum.label_studio.tags import attribute, named, root_of
 
 MAX_LABELS = 1000
 
-_KINDS = {"audio": "audio", "audioplus": "audio", "text": "text", "hypertext": "text", "paragraphs": "text"}
-_VARIABLE = re.compile(r"\$([\w.-]+)")
 _SERVED = "Quorum serves one single-choice Choices, Rating or Number tag a project"
 
 
@@ -31,28 +27,8 @@ class Question:
     """The name of the tag that shows the task's data."""
     labels: tuple[str, ...]
     """As they are stored: a choice's alias where it has one."""
-    kind: str | None
-    """The kind of data, where an extractor may know it."""
-    template: str
-    """Where the data is, such as `$audio`."""
     type: str = "choices"
     """Or `rating` or `number`, whose labels are the points of a scale, ascending."""
-    text: TextForm | None = None
-    """How the data is stored, if it is text."""
-
-    @property
-    def inline(self) -> bool:
-        """Whether a task holds the data itself, and not its address."""
-        return self.text is not None and not self.text.linked
-
-    def media(self, data: dict[str, Any]) -> str:
-        """The address of a task's file, or its text if that is `inline`. Empty if its data has none."""
-
-        def filled(variable: re.Match[str]) -> str:
-            value = _look_up(data, variable[1])
-            return as_text(value) if self.inline or isinstance(value, str) else ""
-
-        return _VARIABLE.sub(filled, self.template).strip()
 
     @property
     def numeric(self) -> bool:
@@ -99,51 +75,41 @@ class Question:
 @lru_cache(maxsize=64)
 def parse_question(label_config: str) -> Question:
     """Raises, with the reason, for a config that Quorum cannot serve."""
-    try:
-        root = ElementTree.fromstring(label_config.strip())
-    except (ElementTree.ParseError, ValueError) as error:
-        raise QuorumError(f"the label config is not valid XML ({error})") from None
-    controls = [tag for tag in root.iter() if _attribute(tag, "toName")]
+    root = root_of(label_config)
+    controls = [tag for tag in root.iter() if attribute(tag, "toName")]
     control = next((tag for tag in controls if tag.tag.lower() in _LABELS_OF), None)
     if control is None:
         found = f"has only {', '.join(sorted({tag.tag for tag in controls}))}" if controls else "asks no question yet"
         raise QuorumError(f"the label config {found}; {_SERVED}, so add one under Labeling Interface")
     for other in controls:
         if other is not control:
-            raise QuorumError(f"the label config also has {_named(other)}; {_SERVED}, alone")
+            raise QuorumError(f"the label config also has {named(other)}; {_SERVED}, alone")
     _refuse_unless_plain(control, root)
-    about, type = _attribute(control, "toName"), control.tag.lower()
+    about, type = attribute(control, "toName"), control.tag.lower()
     shown = next((tag for tag in root.iter() if tag.get("name") == about), None)
     if shown is None:
-        raise QuorumError(f"{_named(control)} is about {about!r}, but no tag has that name")
-    kind, labels = _KINDS.get(shown.tag.lower()), _LABELS_OF[type](control)
-    text = _text_form(shown) if kind == "text" else None
-    return Question(_attribute(control, "name"), about, labels, kind, _attribute(shown, "value"), type, text)
-
-
-def _text_form(shown: Element) -> TextForm:
-    return TextForm(shown.tag.lower(), _attribute(shown, "valueType") == "url", _attribute(shown, "textKey") or "text")
+        raise QuorumError(f"{named(control)} is about {about!r}, but no tag has that name")
+    return Question(attribute(control, "name"), about, _LABELS_OF[type](control), type)
 
 
 def _refuse_unless_plain(control: Element, root: Element) -> None:
     around = [tag for tag in root.iter() if control in tag.iter()]
     faults = {
-        "allows several answers": _attribute(control, "choice") == "multiple",
-        "takes its choices from the task's data": bool(_attribute(control, "value")),
-        "is asked for each region or item": "true"
-        in (_attribute(control, "perRegion"), _attribute(control, "perItem")),
+        "allows several answers": attribute(control, "choice") == "multiple",
+        "takes its choices from the task's data": bool(attribute(control, "value")),
+        "is asked for each region or item": "true" in (attribute(control, "perRegion"), attribute(control, "perItem")),
         "has nested choices": any(len(choice) for choice in control.iter("Choice")),
-        "is shown only on a condition": any(_attribute(tag, "visibleWhen") for tag in around),
+        "is shown only on a condition": any(attribute(tag, "visibleWhen") for tag in around),
         "is repeated": any(tag.tag.lower() == "repeater" for tag in around),
     }
     for fault, found in faults.items():
         if found:
-            raise QuorumError(f"{_named(control)} {fault}; {_SERVED}, with one fixed list of answers")
+            raise QuorumError(f"{named(control)} {fault}; {_SERVED}, with one fixed list of answers")
 
 
 def _choices(control: Element) -> tuple[str, ...]:
     labels = tuple(
-        _attribute(choice, "alias") or _attribute(choice, "value") or (choice.text or "").strip()
+        attribute(choice, "alias") or attribute(choice, "value") or (choice.text or "").strip()
         for choice in control.iter()
         if choice.tag.lower() == "choice"
     )
@@ -161,13 +127,13 @@ def _choices(control: Element) -> tuple[str, ...]:
 
 
 def _stars(control: Element) -> tuple[str, ...]:
-    return _points(control, "1", _attribute(control, "maxRating") or "5", "1")
+    return _points(control, "1", attribute(control, "maxRating") or "5", "1")
 
 
 def _numbers(control: Element) -> tuple[str, ...]:
-    low, high, step = (_attribute(control, name) for name in ("min", "max", "step"))
+    low, high, step = (attribute(control, name) for name in ("min", "max", "step"))
     if not (low and high):
-        raise QuorumError(f"{_named(control)} needs a min and a max, so that Quorum knows its scale; add them")
+        raise QuorumError(f"{named(control)} needs a min and a max, so that Quorum knows its scale; add them")
     return _points(control, low, high, step or "1")
 
 
@@ -178,23 +144,8 @@ def _points(control: Element, *ends_and_step: str) -> tuple[str, ...]:
     except (ArithmeticError, ValueError):
         count = 0
     if not (2 <= count <= MAX_LABELS + 1 and step > 0 and abs(low.adjusted()) < 20 and abs(step.adjusted()) < 20):
-        raise QuorumError(f"{_named(control)} must span from 1 to {MAX_LABELS:,} steps; change its range or its step")
+        raise QuorumError(f"{named(control)} must span from 1 to {MAX_LABELS:,} steps; change its range or its step")
     return tuple(f"{(low + number * step).normalize():f}" for number in range(count))
 
 
 _LABELS_OF = {"choices": _choices, "rating": _stars, "number": _numbers}
-
-
-def _named(tag: Element) -> str:
-    return f"{tag.tag} {tag.get('name')!r}"
-
-
-def _attribute(tag: Element, name: str) -> str:
-    # Label Studio's editor ignores the letter case of attribute names.
-    return next((value for key, value in tag.items() if key.lower() == name.lower()), "")
-
-
-def _look_up(data: Any, path: str) -> object:
-    for key in [path] if path in data else path.split("."):
-        data = data.get(key) if isinstance(data, dict) else None
-    return data

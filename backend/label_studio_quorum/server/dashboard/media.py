@@ -10,9 +10,9 @@ from werkzeug.exceptions import BadGateway, NotFound, ServiceUnavailable
 
 from label_studio_quorum.features import UnreadableMedia
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.inputs import inputs_of
 from label_studio_quorum.label_studio.media import MediaFetcher
-from label_studio_quorum.store.tables import TaskRow
+from label_studio_quorum.store.tables import ProjectRow, TaskRow
 
 MAX_BYTES = 256 * 2**20
 MAX_SECONDS = 60
@@ -21,11 +21,12 @@ MAX_SECONDS = 60
 _fetching = threading.Semaphore(3)
 
 
-def media_response(context: Context, question: Question, task: TaskRow) -> Response:
+def media_response(context: Context, row: ProjectRow, task: TaskRow) -> Response:
     """The address comes from the task and never from the request, and passes the guards that features do."""
-    if question.kind not in ("audio", "text") or question.inline:
+    shown = inputs_of(row.label_config)[0]
+    if shown.kind not in ("audio", "text") or shown.inline:
         raise NotFound("This task has no file.")
-    address, client = question.media(task.data), context.client
+    address, client = shown.media(task.data), context.client
     if not _fetching.acquire(blocking=False):
         raise ServiceUnavailable("Other files are being fetched. Try again in a moment.", retry_after=5)
     try:
@@ -37,7 +38,7 @@ def media_response(context: Context, question: Question, task: TaskRow) -> Respo
         raise BadGateway(f"The task's file cannot be shown: {error}.") from None
     finally:
         _fetching.release()
-    return send_file(content, mimetype="text/plain" if question.kind == "text" else _audio_type(address))
+    return send_file(content, mimetype="text/plain" if shown.kind == "text" else _audio_type(address))
 
 
 def _audio_type(address: str) -> str:

@@ -9,11 +9,10 @@ from typing import Any
 from sqlalchemy import select
 from werkzeug.exceptions import NotFound
 
-from label_studio_quorum.features.extractor import DEFAULT_BY_KIND
 from label_studio_quorum.insight.display.rows import task_line
 from label_studio_quorum.insight.findings import Findings
 from label_studio_quorum.insight.tasks import LISTS
-from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.jobs.features import maker_for
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.findings import load_findings, load_with_tasks
@@ -118,8 +117,8 @@ def settings_page(store: Store, row: ProjectRow, level: float | None) -> Page:
     else:
         values |= {key: value for key, value in vars(settings.recipe).items() if key in values}
     if row.label_config:
-        kind = parse_question(row.label_config).kind
-        values["features"] = settings.extractor_name(kind) or DEFAULT_BY_KIND.get(kind or "", "none")
+        maker = maker_for(row.label_config, settings)
+        values["features"] = maker.name if maker else "none"
     if findings and findings.tolerance is not None:
         values["tolerance"] = round(findings.tolerance, 6)
     listed = [

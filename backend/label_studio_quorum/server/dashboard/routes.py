@@ -15,7 +15,6 @@ from werkzeug.wrappers import Response as Reply
 
 from label_studio_quorum.insight.display.render import STYLESHEET, environment
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.label_studio.label_config import parse_question
 from label_studio_quorum.server.dashboard import pages
 from label_studio_quorum.server.dashboard.login import Gate
 from label_studio_quorum.server.dashboard.media import media_response
@@ -175,7 +174,7 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
     @dashboard.get(f"{TASK}/media")
     def media(project: int, id: int) -> Response:
         task = find_task(store, row := row_of(project), id)
-        return media_response(context, parse_question(row.label_config), task)
+        return media_response(context, row, task)
 
     @dashboard.get(f"{PROJECT}settings")
     def settings(project: int) -> Response:

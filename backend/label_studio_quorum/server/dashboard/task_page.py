@@ -1,13 +1,12 @@
 """One task's page: why it has its label."""
 
-import json
-
 from sqlalchemy import select
 from werkzeug.exceptions import NotFound
 
 from label_studio_quorum.insight.display.rows import task_line
 from label_studio_quorum.insight.tasks import DELETED, TaskTable
 from label_studio_quorum.label_studio.label_config import Question, parse_question
+from label_studio_quorum.server.dashboard.content import content_of
 from label_studio_quorum.server.dashboard.pages import Page
 from label_studio_quorum.server.dashboard.sentence import Case, Vote, is_left_alone, sentence
 from label_studio_quorum.settings import Settings
@@ -15,8 +14,6 @@ from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.findings import load_with_tasks
 from label_studio_quorum.store.tables import AnnotatorRow, DecisionRow, ProjectRow, TaskRow, VoteRow
 
-LONGEST_TEXT = 20_000
-LONGEST_VALUE = 500
 DECISIONS_SHOWN = 50
 
 
@@ -48,7 +45,7 @@ def task_page(store: Store, row: ProjectRow, id: int) -> Page:
     return {
         "findings": findings,
         "id": id,
-        "content": _content(task, question),
+        "content": content_of(row, task),
         "sentence": sentence(Case(task, line, last, [vote for vote in votes if vote.stands], rank), findings, settings),
         "decided_at": last.time if last else None,
         "task": line,
@@ -59,24 +56,6 @@ def task_page(store: Store, row: ProjectRow, id: int) -> Page:
             for one in decisions
         ],
     }
-
-
-def _content(task: TaskRow, question: Question) -> Page:
-    media = question.media(task.data)
-    data = {
-        _cut(key, LONGEST_VALUE): _cut(
-            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), LONGEST_VALUE
-        )
-        for key, value in task.data.items()
-    }
-    if question.kind == "audio" or (question.kind == "text" and not question.inline):
-        return {"kind": "audio" if question.kind == "audio" else "linked_text", "text": None, "data": data}
-    return {"kind": "text", "text": _cut(media, LONGEST_TEXT), "data": data}
-
-
-def _cut(text: str, length: int) -> str:
-    # JSON lets task data hold half of a surrogate pair, which UTF-8 cannot.
-    return text[:length].encode(errors="replace").decode() + "…" * (len(text) > length)
 
 
 def _votes(store: Store, task: TaskRow, question: Question, settings: Settings, table: TaskTable | None) -> list[Vote]:
