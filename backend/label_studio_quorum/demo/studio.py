@@ -33,6 +33,7 @@ _QUIET = {
     "FRONTEND_SENTRY_DSN": "",
     "LATEST_VERSION_CHECK": "false",
     "FEATURE_FLAGS_OFFLINE": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
 }
 # Left on, these refuse a backend and a webhook on loopback.
 _GUARDS_OFF = {"ML_BLOCK_LOCAL_IP": "false", "SSRF_PROTECTION_ENABLED": "false"}
@@ -77,8 +78,11 @@ def install() -> Path:
 
 
 @contextmanager
-def running_studio(folder: Path, port: int | None = None) -> Iterator[Studio]:
-    """Run Label Studio with its data in `folder`. A folder that was used before keeps its data, port and login."""
+def running_studio(folder: Path, port: int | None = None, **variables: str) -> Iterator[Studio]:
+    """Run Label Studio with its data in `folder`. A folder that was used before keeps its data, port and login.
+
+    `variables` are laid over its environment.
+    """
     home = install()
     folder = folder.resolve()
     studio = studio_in(folder) if (folder / LOGIN).exists() else _new_studio(home, folder, port or free_port())
@@ -91,6 +95,7 @@ def running_studio(folder: Path, port: int | None = None) -> Iterator[Studio]:
         "LOCAL_FILES_SERVING_ENABLED": "true",
         "LOCAL_FILES_DOCUMENT_ROOT": str(studio.local_files),
         "DISABLE_SIGNUP_WITHOUT_LINK": "true",
+        **variables,
     }
     start = ["label_studio.server", "start", "--no-browser", "--internal-host", LOOPBACK, "--enable-legacy-api-token"]
     with Child("Label Studio", _python(home), start, folder / "label-studio.log", environment) as server:
