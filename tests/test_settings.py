@@ -19,11 +19,24 @@ def test_empty_is_the_defaults(typed):
         '\r\n{\r\n\t"agreement": "0.8",\r\n\t"experts": "A@Example.com "\r\n}\r\n',
         '\ufeff{"agreement":\u00a00.8, "experts": ["a@example.com"]}',
         "{\u201cagreement\u201d:\u00a00.8, \u201cexperts\u201d: [\u201ca@example.com\u201d]}",
-        {"agreement": 0.8, "experts": ["a@example.com"]},
+        "{\u2018agreement\u2019: 0.8, \u2018experts\u2019: [\u2018a@example.com\u2019]}",
+        "{'agreement': .8, 'experts': ['a@example.com',],}",
+        '{\n  // Lowered in May\n  agreement: 0.8,\n  experts: "<a@example.com>;"\n}',
+        '{"Agreement": "80%", " EXPERTS ": ["a@example.com"]}',
+        {"Agreement": "80 %", "experts": ["a@example.com"]},
     ],
 )
 def test_settings_as_people_type_them(typed):
     assert parse_extra_params(typed) == Settings(agreement=0.8, experts=("a@example.com",))
+
+
+def test_words_take_any_letter_case_and_labels_stay_as_they_are():
+    labels = ("NA", "None", "01", "50%", "Don\u2019t know")
+    typed = ", ".join(f"\u201c{label}\u201d" for label in labels)
+    settings = parse_extra_params(f"{{\u201cMethod\u201d: ' DAL', 'max votes': 7, 'Decoy-Labels': [{typed}]}}")
+    assert settings == Settings(method="dal", max_votes=7, decoy_labels=labels)
+    assert settings.decoy_labels == labels
+    assert parse_extra_params('{"agreement": "99.9%"}').agreement == 0.999
 
 
 @pytest.mark.parametrize(
@@ -41,10 +54,15 @@ def test_settings_as_people_type_them(typed):
         ('{"budget": true}', "budget is true"),
         ('{"experts": ["Sam"]}', "a list of emails"),
         ('{"budget": 1, "budget": 2}', "'budget' is set twice"),
+        ('{"budget": 1, "Budget": 2}', "'Budget' is set twice"),
+        ('{"tolerance": "10%"}', 'tolerance is "10%"; write it as a distance'),
+        ('{"agreement": "0,9"}', 'agreement is "0,9"; write it as a share'),
+        ('{"agreement": 90%}', """not JSON, at '{"agreement": 90%}'"""),
+        ("{'dry_run': True}", "true and false in lower case"),
         ("agreement=0.9", "not JSON"),
         ("[0.9]", "one JSON object"),
-        ("[" * 50_000, "not JSON"),
-        (" " * 100_000 + "{}", "longer than 100,000 characters"),
+        ("[" * 15_000, "not JSON"),
+        (" " * 20_000 + "{}", "longer than 20,000 characters"),
     ],
     ids=lambda text: text[:25],
 )
@@ -60,6 +78,8 @@ def test_assignments_take_json_or_plain_text():
     assert settings == Settings(
         budget=10, order="random", experts=("a@example.com", "b@example.com"), decoy_labels=("01",)
     )
+    typed = parse_assignments(["Check-Rate=10%", "experts=['a@example.com']", "decoy_labels=+1"])
+    assert typed == Settings(check_rate=0.1, experts=("a@example.com",), decoy_labels=("+1",))
     with pytest.raises(QuorumError, match="has no value"):
         parse_assignments(["budget"])
 

@@ -2,20 +2,24 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from functools import lru_cache
 from typing import Any, Literal, Self
 
+import json5
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.recipe import HAN_THRESHOLD, PRESETS, Certainty, CloseOn, Recipe, Scenario, Upsampling, Voting
 
-MAX_SETTINGS_CHARACTERS = 100_000
+# Room for hundreds of experts. The reader is plain Python, and needs up to half a second for this much.
+MAX_SETTINGS_CHARACTERS = 20_000
 
 # Word processors and chat programs curl the quotes of JSON that is pasted through them.
-_STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u201e", '"""')
+_CURLED = {'"': "\u201c\u201d\u201e", "'": "\u2018\u2019\u201a"}
+_NAMES_THINGS = ("experts", "decoy_labels", "features")
 
 
 def _setting(default: Any, meaning: str, allowed: str, **bounds: Any) -> Any:
@@ -186,18 +190,22 @@ class Settings(BaseModel):
     @field_validator("experts")
     @classmethod
     def _emails(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
-        emails = tuple(email.lower() for entry in entries for email in entry.replace(",", " ").split())
+        emails = tuple(email.lower() for entry in entries for email in re.findall(r"[^\s,;<>]+", entry))
         if not all("@" in email for email in emails):
             raise ValueError("not an email")
         return emails
 
     @field_validator("*", mode="before")
     @classmethod
-    def _not_a_flag(cls, value: object, info: ValidationInfo) -> object:
-        is_flag = cls.model_fields[str(info.field_name)].annotation in (bool, bool | None)
-        if isinstance(value, bool) and not is_flag:
+    def _as_typed(cls, value: object, info: ValidationInfo) -> object:
+        field = cls.model_fields[str(info.field_name)]
+        if isinstance(value, bool) and field.annotation not in (bool, bool | None):
             raise ValueError("not a number")
-        return value
+        if not isinstance(value, str) or info.field_name in _NAMES_THINGS:
+            return value
+        word = value.strip().lower()
+        # Moving the point in the text keeps 99.9% at exactly 0.999, which dividing would not.
+        return re.sub(r"\s?%$", "e-2", word) if _allowed(str(info.field_name)).startswith("a share") else word
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
@@ -265,28 +273,19 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
         return Settings.model_validate(values)
     except ValidationError as error:
         key = str(error.errors()[0]["loc"][0])
-        allowed = Settings.model_json_schema()["properties"][key]["allowed"]
         typed = json.dumps(values[key], ensure_ascii=False)[:60]
-        raise QuorumError(f"{key} is {typed}; write it as {allowed}") from None
+        raise QuorumError(f"{key} is {typed}; write it as {_allowed(key)}") from None
 
 
 def parse_extra_params(typed: object) -> Settings:
     """Read Label Studio's extra params: the text that an admin typed, or an object that was stored through the API."""
-    if isinstance(typed, str) and typed.strip():
-        if len(typed) > MAX_SETTINGS_CHARACTERS:
-            raise QuorumError(f"the settings are longer than {MAX_SETTINGS_CHARACTERS:,} characters; shorten them")
-        text = typed.lstrip("\ufeff").replace("\u00a0", " ")
-        try:
-            typed = json.loads(text if '"' in text else text.translate(_STRAIGHT_QUOTES), object_pairs_hook=_once)
-        except (ValueError, RecursionError) as error:
-            raise QuorumError(f'the settings are not JSON ({error}); write them like {{"agreement": 0.9}}') from None
-    elif isinstance(typed, str):
-        typed = None
+    if isinstance(typed, str):
+        typed = _read(typed) if typed.strip() else None
     if typed is None:
         return Settings()
     if not isinstance(typed, dict):
         raise QuorumError('the settings must be one JSON object; write them like {"agreement": 0.9}')
-    return settings_from(typed)
+    return settings_from(_once(typed.items()))
 
 
 def parse_assignments(assignments: Iterable[str]) -> Settings:
@@ -301,16 +300,50 @@ def assigned_values(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise QuorumError(f"--set {assignment} has no value; write it like --set agreement=0.9")
         try:
-            values[key.strip()] = json.loads(text)
+            # Outside a list, the lenient reader would make numbers of labels such as +1.
+            values[_key(key)] = _read(text) if text.startswith(("['", "[\u2018", "[\u201c")) else json.loads(text)
         except ValueError:
-            values[key.strip()] = text.strip()
+            values[_key(key)] = text.strip()
     return values
 
 
-def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _read(text: str) -> object:
+    """JSON5, which also takes single quotes, bare keys, trailing commas and comments."""
+    if len(text) > MAX_SETTINGS_CHARACTERS:
+        raise QuorumError(f"the settings are longer than {MAX_SETTINGS_CHARACTERS:,} characters; shorten them")
+    # Only the kind of quote that comes first is straightened: any other is part of a label.
+    first = re.search("[\"'\u2018-\u201e]", text)
+    for straight, curled in _CURLED.items():
+        if first and first[0] in curled:
+            text = re.sub(f"[{curled}]", straight, text)
+    try:
+        value, fault, place = json5.parse(text.replace("\u00a0", " "), object_pairs_hook=_once)
+    except RecursionError:
+        value, fault, place = None, "too deep", 0
+    if fault:
+        raise QuorumError(
+            f"the settings are not JSON, at {text[max(0, place - 20) : place + 10].strip()!r}; write them like "
+            '{"agreement": 0.9, "dry_run": true}: in braces, with a decimal point, true and false in lower case, and '
+            "straight quotes round words and percentages"
+        )
+    return value
+
+
+def _key(typed: str) -> str:
+    key = re.sub(r"[\s-]", "_", typed.strip().lower())
+    return key if key in Settings.model_fields else typed.strip()
+
+
+def _allowed(key: str) -> str:
+    extra = Settings.model_fields[key].json_schema_extra
+    assert isinstance(extra, dict)
+    return str(extra["allowed"])
+
+
+def _once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in pairs:
-        if repr(values.setdefault(key, value)) != repr(value):
+        if repr(values.setdefault(_key(key), value)) != repr(value):
             raise QuorumError(f"{key[:60]!r} is set twice, to different values; keep one")
     return values
 
