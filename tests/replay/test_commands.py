@@ -130,6 +130,11 @@ def test_labels_that_differ_only_in_case_are_pointed_out(data, out):
     assert "'NA' and 'na' count as different labels" in quorum("replay", data, "--out", out).stderr
 
 
+def test_annotators_that_differ_only_in_spelling_are_pointed_out(data, out):
+    write(data / "votes.csv", "task,annotator,label", [["t0", "ann", "NA"], ["t1", "Ann.", "None"]])
+    assert "'Ann.' and 'ann' count as different annotators" in quorum("replay", data, "--out", out).stderr
+
+
 def test_recorded_votes_are_never_overwritten(data):
     with pytest.raises(QuorumError, match="would be overwritten"):
         quorum("replay", data, "--out", data)

@@ -19,6 +19,7 @@ SAVED_AS = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,,\n"),
     "empty columns": lambda text: text.replace("\n", ",,\n"),
     "title": lambda text: '"Votes; May",,\n\n' + text,
+    "Excel's separator line": lambda text: "sep=,\n" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
 }
 
@@ -39,6 +40,11 @@ def test_files_read_alike_however_they_were_saved(tmp_path, way):
     assert (votes.labels, votes.annotators) == (("01", "NA", "None"), ("a", "b"))
     assert np.c_[votes.task, votes.annotator, votes.label].tolist() == [[0, 0, 0], [0, 1, 1], [1, 1, 2]]
     assert (folder.truth.labels, folder.truth.label.tolist()) == (("NA", "unvoted"), [0, -1, 1])
+
+
+def test_a_text_that_names_a_column_is_not_taken_for_the_header(tmp_path):
+    folder = folder_of(tmp_path, tasks="task;text\n01;a job, task, or chore\n1;b\nNA;c\n")
+    assert [row["text"] for row in folder.data] == ["a job, task, or chore", "b", "c"]
 
 
 def test_of_two_answers_by_one_annotator_the_later_stands(tmp_path):

@@ -122,7 +122,7 @@ def features_for(folder: "DataFolder", settings: "Settings") -> "Features | None
 
 def _read(data: Path, question: str | None, media: Path | None, answers: Answers | None) -> "DataFolder":
     from label_studio_quorum.replay.export import read_export
-    from label_studio_quorum.replay.folder import look_alike_labels, read_folder
+    from label_studio_quorum.replay.folder import look_alike_labels, look_alikes, read_folder
     from label_studio_quorum.replay.numbers import as_numbers, assume
 
     is_export = data.is_file() or data.suffix.lower() == ".json"
@@ -132,11 +132,14 @@ def _read(data: Path, question: str | None, media: Path | None, answers: Answers
     numeric, note = (answers == Answers.NUMBERS, None) if answers else assume(folder)
     if note:
         typer.echo(note, err=True)
-    if numeric:
-        return as_numbers(folder)
-    for group in look_alike_labels(folder):
-        typer.echo(f"Warning: {' and '.join(map(ascii, group))} count as different labels.", err=True)
-    return folder
+    alike = {
+        "annotators": look_alikes(folder.votes.annotators if folder.votes else ()),
+        "labels": [] if numeric else look_alike_labels(folder),
+    }
+    for what, groups in alike.items():
+        for group in groups:
+            typer.echo(f"Warning: {' and '.join(map(ascii, group))} count as different {what}.", err=True)
+    return as_numbers(folder) if numeric else folder
 
 
 def _run(folder: "DataFolder", settings: "Settings", crowd: str | None, seed: int, out: Path) -> None:

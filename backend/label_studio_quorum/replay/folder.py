@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -114,10 +114,14 @@ def read_tasks(folder: Path) -> DataFolder:
 
 
 def look_alike_labels(folder: DataFolder) -> list[list[str]]:
-    """Groups that differ only in letter case or Unicode form. Usually a slip, but `a` and `A` can be two labels."""
+    return look_alikes(label for part in (folder.votes, folder.truth) if part for label in part.labels)
+
+
+def look_alikes(names: Iterable[str]) -> list[list[str]]:
+    """Groups that differ only in letter case, Unicode form or a full stop. Usually a slip, but not always."""
     groups: dict[str, list[str]] = {}
-    for label in sorted({label for part in (folder.votes, folder.truth) if part for label in part.labels}):
-        groups.setdefault(unicodedata.normalize("NFKC", label).casefold(), []).append(label)
+    for name in sorted(set(names)):
+        groups.setdefault(unicodedata.normalize("NFKC", name).casefold().removesuffix("."), []).append(name)
     return [group for group in groups.values() if len(group) > 1]
 
 

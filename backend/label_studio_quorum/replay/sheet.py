@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 from label_studio_quorum.errors import QuorumError
@@ -46,13 +45,16 @@ def _text(path: Path) -> str:
 
 
 def _from_header(path: Path, text: str, needed: Sequence[str]) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
-    for separator in ",;\t":
-        # Under the wrong separator quotes look misplaced, so only the rows below the header are read strictly.
-        source = io.StringIO(text)
-        for line, cells in islice(_cells(path, source, separator, above=0), MAX_ROWS_ABOVE_HEADER + 1):
+    # Row by row, so that a text further down, such as "a job, task, or chore", cannot pass for the header.
+    sources = {separator: io.StringIO(text) for separator in ",;\t"}
+    # Under the wrong separator quotes look misplaced, so only the rows below the header are read strictly.
+    readings = {separator: _cells(path, source, separator, above=0) for separator, source in sources.items()}
+    for _ in range(MAX_ROWS_ABOVE_HEADER + 1):
+        for separator, reading in readings.items():
+            line, cells = next(reading, (0, []))
             header = [cell.lower() for cell in cells]
             if set(needed) <= set(header):
-                return header, _cells(path, source, separator, above=line)
+                return header, _cells(path, sources[separator], separator, above=line)
     raise QuorumError(
         f"{path} has no header that names {', '.join(needed)}; "
         f"start it with a line like {','.join(needed)}, and separate columns with commas, semicolons or tabs"
