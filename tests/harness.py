@@ -4,8 +4,11 @@ import json
 import time
 
 from label_studio_quorum.demo.backend import Backend
+from label_studio_quorum.demo.studio import VERSION
 from label_studio_quorum.demo.team import PATIENCE_SECONDS
 
+RELEASE = tuple(map(int, VERSION.split(".")[:2]))
+"""Of the Label Studio under test, such as (1, 23)."""
 FIVE = ("careful", "careful", "careful", "sloppy", "random")
 
 

@@ -16,7 +16,7 @@ from tests.e2e.observing import (
     vote,
     written_order,
 )
-from tests.harness import set_extra_params, wait_for
+from tests.harness import RELEASE, set_extra_params, wait_for
 
 
 def test_a_refusal_gives_its_reason_and_keeps_the_old_settings(quorum, audio_project):
@@ -137,8 +137,10 @@ def test_a_target_storage_gets_final_labels_and_keeps_no_check(
 
     status = quorum.wait_until_caught_up(project.id)
     checks = status["votes_by_purpose"]["repeat"] + status["votes_by_purpose"]["control"]
-    assert (checks > 0) == can_delete
-    assert ("'Archive' would keep their copies" in " ".join(status["faults"])) != can_delete
+    # Older servers never delete a local file, so they must get no checks.
+    deletes = can_delete and RELEASE >= (1, 23)
+    assert (checks > 0) == deletes
+    assert ("'Archive' would keep their copies" in " ".join(status["faults"])) != deletes
     stored = {int(file.stem) for file in folder.iterdir()}
     assert stored >= {final["id"] for [final] in finals_of(project).values()}
     assert not any("quorum_check" in file.read_text() for file in folder.iterdir())

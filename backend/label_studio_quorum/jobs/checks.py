@@ -53,8 +53,8 @@ class Checks:
         if keeping:
             self.storage_fault = (
                 f"No repeats or controls are asked for, because the target storage {keeping[0].get('title')!r} would "
-                'keep their copies. For S3 or local files, turn on "Can delete objects from storage"; otherwise set '
-                "check_rate to 0"
+                'keep their copies. For S3, or local files since Label Studio 1.23, turn on "Can delete objects '
+                'from storage"; otherwise set check_rate to 0'
             )
 
     def record(self, decision: Decision) -> None:

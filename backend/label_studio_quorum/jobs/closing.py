@@ -159,7 +159,7 @@ class Closer:
             labels.add_many(dict(list(adding.items())[:BULK_SIZE]), version)
             return True
         removing = [steps.task for steps in due if steps.remove and steps.remove == steps.task.finals][:BULK_SIZE]
-        if len(removing) < BULK_FROM:
+        if len(removing) < BULK_FROM or not self._project.deletes_by_author():
             return False
         # The bulk route takes all of an account's annotations on a task, so see that they are all still Quorum's.
         self._reader.tasks([task.id for task in removing])

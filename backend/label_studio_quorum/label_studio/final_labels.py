@@ -79,7 +79,7 @@ class FinalLabels:
             self._account.delete(f"/api/annotations/{annotation}/")
 
     def remove_many(self, tasks: Collection[int], author: int) -> None:
-        if not author:
+        if not author or (tasks and not self._project.deletes_by_author()):
             raise ValueError("without an author, Label Studio would delete everyone's annotations")
         self._act("delete_tasks_annotations", {**selection(tasks), "annotator": author})
 

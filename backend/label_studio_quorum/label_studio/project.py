@@ -98,7 +98,16 @@ class Project:
             self.client.get(f"/api/ml/{backend.id}")
 
     def target_storages(self) -> list[dict[str, Any]]:
-        return list(self.client.get("/api/storages/export", project=self.id))
+        storages = list(self.client.get("/api/storages/export", project=self.id))
+        for storage in storages:
+            # Older servers save this switch for local files too, but never act on it.
+            if storage.get("type") == "localfiles" and release_of(self.client) < (1, 23):
+                storage["can_delete_objects"] = False
+        return storages
+
+    def deletes_by_author(self) -> bool:
+        """Whether the bulk deletion of annotations can be limited to one account. 1.13 deletes everyone's."""
+        return release_of(self.client) >= (1, 20)
 
     def change(self, settings: dict[str, Any]) -> None:
         self.client.patch(self._path, settings)
@@ -233,6 +242,12 @@ def project_ids(client: LabelStudio) -> list[int]:
         if not reply["next"]:
             break
     return ids
+
+
+def release_of(client: LabelStudio) -> tuple[int, int]:
+    """Such as (1, 23). Enterprise numbers its releases apart, so this is that of the open-source package inside."""
+    major, minor = client.get("/api/version/")["label-studio-os-package"]["short_version"].split(".")
+    return int(major), int(minor)
 
 
 def last_requests(client: LabelStudio) -> dict[int, float]:
