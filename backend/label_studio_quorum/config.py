@@ -18,13 +18,26 @@ class Config:
     account_api_key: str | None = field(default=None, repr=False)
     """The token of the account that writes final labels. Without one, Quorum signs up for its own."""
     dashboard_password: str | None = field(default=None, repr=False)
-    """Without one, Quorum makes one and keeps it in `data_dir`."""
+    """Without one, Quorum makes one and keeps it with its state."""
     public_url: str | None = None
     """Label Studio's address in an admin's browser, if that is another. It is only ever linked to."""
     media_hosts: tuple[str, ...] = ()
     poll_seconds: float = POLL_SECONDS
     idle_seconds: float = IDLE_SECONDS
     """After this long without an answer, an annotator is taken to have left the label stream."""
+    database_url: str | None = field(default=None, repr=False)
+    """PostgreSQL's. Without it, the store is a SQLite file in `data_dir`."""
+    redis_url: str | None = field(default=None, repr=False)
+    """With it, the jobs run in `quorum worker` and not in the server."""
+
+    def __post_init__(self) -> None:
+        if self.redis_url and not self.database_url:
+            raise QuorumError("QUORUM_REDIS_URL needs a database that all machines share; set QUORUM_DATABASE_URL too")
+
+    @property
+    def place(self) -> str:
+        """Where the store is, fit to be shown."""
+        return without_login(self.database_url) if self.database_url else str(self.data_dir)
 
 
 def http_url(typed: str, name: str, example: str) -> str:
@@ -38,3 +51,23 @@ def http_url(typed: str, name: str, example: str) -> str:
     if not valid or parts.query or parts.fragment or "@" in parts.netloc:
         raise QuorumError(f"{name} must be a plain http(s) address with no password or query, such as {example}")
     return url
+
+
+def server_url(typed: str | None, schemes: tuple[str, ...], name: str, example: str) -> str | None:
+    """The address of PostgreSQL or Redis. One whose password would be read as a host, and so be shown, is refused."""
+    if not (url := (typed or "").strip()):
+        return None
+    try:
+        parts = urlsplit(url)
+        valid = url.startswith(tuple(f"{scheme}://" for scheme in schemes)) and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or url.count("@") != ("@" in parts.netloc):
+        raise QuorumError(f"write {name} as {example}, with any @ / ? # or % in the password percent-encoded")
+    return url
+
+
+def without_login(url: str) -> str:
+    """Fit to be shown. The query goes too, since it may hold a password."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -11,6 +11,7 @@ from label_studio_quorum.cli.project import connect, detach
 from label_studio_quorum.cli.replay import replay
 from label_studio_quorum.cli.serve import serve
 from label_studio_quorum.cli.status import status
+from label_studio_quorum.cli.worker import move, password, worker
 from label_studio_quorum.errors import QuorumError
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo)
-for command in (serve, connect, doctor, status, export, detach):
+for command in (serve, connect, doctor, status, export, detach, worker, password, move):
     app.command()(command)
 app.command()(classify)
 app.command()(features)

@@ -6,10 +6,20 @@ from typing import Annotated, Any
 import typer
 from platformdirs import user_data_path
 
-from label_studio_quorum.config import Config, http_url
+from label_studio_quorum.config import Config, http_url, server_url
 from label_studio_quorum.errors import QuorumError
 
 DEFAULT_DATA_DIR = user_data_path("quorum")
+
+
+def _database_url(typed: str | None) -> str | None:
+    schemes = ("postgresql", "postgres", "postgresql+psycopg", "postgresql+psycopg2")
+    return server_url(typed, schemes, "QUORUM_DATABASE_URL", "postgresql://user:password@host:5432/quorum")
+
+
+def _redis_url(typed: str | None) -> str | None:
+    return server_url(typed, ("redis", "rediss", "unix"), "QUORUM_REDIS_URL", "redis://:password@host:6379/0")
+
 
 ProjectId = Annotated[int, typer.Argument(metavar="PROJECT", min=1, help="The number in the project's address.")]
 LabelStudioUrl = Annotated[str | None, typer.Option(envvar="LABEL_STUDIO_URL", help="Label Studio's address.")]
@@ -30,6 +40,23 @@ AccountApiKey = Annotated[
 ]
 DataDir = Annotated[
     Path, typer.Option(envvar="QUORUM_DATA_DIR", show_default=False, help="The folder for Quorum's own state.")
+]
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        envvar="QUORUM_DATABASE_URL", callback=_database_url, help="PostgreSQL's address, in place of the data folder."
+    ),
+]
+RedisUrl = Annotated[
+    str | None,
+    typer.Option(envvar="QUORUM_REDIS_URL", callback=_redis_url, help="Redis's address, for work on several machines."),
+]
+PollSeconds = Annotated[
+    float, typer.Option(envvar="QUORUM_POLL_SECONDS", min=0.1, help="How often to look for missed events.")
+]
+IdleSeconds = Annotated[
+    float,
+    typer.Option(envvar="QUORUM_IDLE_SECONDS", min=0, help="The pause after which an annotator has left the stream."),
 ]
 MediaHosts = Annotated[
     list[str] | None,

@@ -9,9 +9,11 @@ from label_studio_quorum.cli.connection import (
     DEFAULT_DATA_DIR,
     AccountApiKey,
     ApiKey,
+    DatabaseUrl,
     DataDir,
     LabelStudioUrl,
     MediaHosts,
+    RedisUrl,
     config_from,
     hosts_in,
 )
@@ -39,6 +41,8 @@ def doctor(
     label_studio_url: LabelStudioUrl = None,
     api_key: ApiKey = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
+    database_url: DatabaseUrl = None,
+    redis_url: RedisUrl = None,
     account_api_key: AccountApiKey = None,
     media_host: MediaHosts = None,
     port: Annotated[
@@ -48,7 +52,13 @@ def doctor(
 ) -> None:
     """Check every link between Quorum and Label Studio, and name each fix. It changes nothing."""
     config = config_from(
-        label_studio_url, api_key, data_dir, account_api_key=account_api_key, media_hosts=hosts_in(media_host)
+        label_studio_url,
+        api_key,
+        data_dir,
+        database_url=database_url,
+        redis_url=redis_url,
+        account_api_key=account_api_key,
+        media_hosts=hosts_in(media_host),
     )
     url = url and http_url(url, "--url", "http://127.0.0.1:9090")
     from label_studio_quorum.doctor.examine import examine

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DataDir, ProjectId
+from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DatabaseUrl, DataDir, ProjectId
 from label_studio_quorum.errors import QuorumError
 
 
@@ -39,6 +39,7 @@ def export(
         Path | None, typer.Option(dir_okay=False, help="Save the model in this .safetensors file, for classify.")
     ] = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
+    database_url: DatabaseUrl = None,
 ) -> None:
     """Write each task's label, source, confidence, votes, distribution and data, the annotators' table or the model."""
     if out is None and (model is None or annotators or format):
@@ -52,7 +53,7 @@ def export(
     from label_studio_quorum.jobs.export import export_annotators, export_labels, export_model
     from label_studio_quorum.store.database import existing_store
 
-    store, piped = existing_store(data_dir.expanduser()), out == Path("/dev/stdout")
+    store, piped = existing_store(data_dir.expanduser(), database_url), out == Path("/dev/stdout")
     if out and format:
         write, noun = (export_annotators, "annotator") if annotators else (export_labels, "task")
         count = write(store, store.project(project), out, format)

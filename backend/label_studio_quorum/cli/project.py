@@ -1,6 +1,7 @@
 """The commands that connect a project and hand it back."""
 
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ from label_studio_quorum.cli.connection import (
     AccountApiKey,
     ApiKey,
     BasicAuth,
+    DatabaseUrl,
     DataDir,
     LabelStudioUrl,
     ProjectId,
@@ -32,6 +34,7 @@ def connect(
     label_studio_url: LabelStudioUrl = None,
     api_key: ApiKey = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
+    database_url: DatabaseUrl = None,
     basic_auth: BasicAuth = None,
 ) -> None:
     """Add the backend to a project. On a connected project, --set changes the given settings and keeps the rest."""
@@ -39,7 +42,7 @@ def connect(
     from label_studio_quorum.label_studio.connecting import connect_backend
     from label_studio_quorum.label_studio.project import Project
     from label_studio_quorum.settings import assigned_values
-    from label_studio_quorum.store.database import FILE_NAME, Store
+    from label_studio_quorum.store.database import NoStore, existing_store
 
     config = config_from(label_studio_url, api_key, data_dir)
     url = http_url(url, "--url", "http://127.0.0.1:9090")
@@ -47,10 +50,11 @@ def connect(
     began = time.time()
     installation = connect_backend(remote, url, assigned_values(assignments or ()), user_and_password(basic_auth))
     # The backend may be on another machine, and then its store is not here to be watched.
-    if (config.data_dir / FILE_NAME).exists() and (store := Store(config.data_dir)).installation == installation:
-        with progress_bar("Reading the project"):
-            for fault in _first_report(store, project, began).get("faults", ()):
-                typer.echo(fault, err=True)
+    with suppress(NoStore):
+        if (store := existing_store(config.data_dir, database_url)).installation == installation:
+            with progress_bar("Reading the project"):
+                for fault in _first_report(store, project, began).get("faults", ()):
+                    typer.echo(fault, err=True)
     typer.echo(f"Project {project} is connected. Follow it with: quorum status {project}")
 
 
@@ -69,6 +73,7 @@ def detach(
     label_studio_url: LabelStudioUrl = None,
     api_key: ApiKey = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
+    database_url: DatabaseUrl = None,
     account_api_key: AccountApiKey = None,
 ) -> None:
     """Hand a project back: its own settings return, checks are removed, and closed tasks stay closed."""
@@ -76,8 +81,10 @@ def detach(
     from label_studio_quorum.jobs.handover import detach_project
     from label_studio_quorum.store.database import existing_store
 
-    config = config_from(label_studio_url, api_key, data_dir, account_api_key=account_api_key)
-    row = existing_store(config.data_dir).project(project)
+    config = config_from(
+        label_studio_url, api_key, data_dir, database_url=database_url, account_api_key=account_api_key
+    )
+    row = existing_store(config.data_dir, database_url).project(project)
     with progress_bar("Restoring tasks") as progress:
         detach_project(open_context(config), row, progress)
     typer.echo(f"Project {project} is detached. `quorum export {project}` still has its labels.")

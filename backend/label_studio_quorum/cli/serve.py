@@ -9,9 +9,13 @@ from label_studio_quorum.cli.connection import (
     AccountApiKey,
     ApiKey,
     BasicAuth,
+    DatabaseUrl,
     DataDir,
+    IdleSeconds,
     LabelStudioUrl,
     MediaHosts,
+    PollSeconds,
+    RedisUrl,
     config_from,
     hosts_in,
     user_and_password,
@@ -27,12 +31,14 @@ def serve(
     label_studio_url: LabelStudioUrl = None,
     api_key: ApiKey = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
+    database_url: DatabaseUrl = None,
+    redis_url: RedisUrl = None,
     account_api_key: AccountApiKey = None,
     basic_auth: BasicAuth = None,
     dashboard_password: Annotated[
         str | None,
         typer.Option(
-            envvar="QUORUM_DASHBOARD_PASSWORD", help="Without it, Quorum makes one and keeps it in its data folder."
+            envvar="QUORUM_DASHBOARD_PASSWORD", help="Without it, Quorum makes one, which `quorum password` prints."
         ),
     ] = None,
     public_url: Annotated[
@@ -44,21 +50,16 @@ def serve(
         ),
     ] = None,
     media_host: MediaHosts = None,
-    poll_seconds: Annotated[
-        float, typer.Option(envvar="QUORUM_POLL_SECONDS", min=0.1, help="How often to look for missed events.")
-    ] = POLL_SECONDS,
-    idle_seconds: Annotated[
-        float,
-        typer.Option(
-            envvar="QUORUM_IDLE_SECONDS", min=0, help="The pause after which an annotator has left the stream."
-        ),
-    ] = IDLE_SECONDS,
+    poll_seconds: PollSeconds = POLL_SECONDS,
+    idle_seconds: IdleSeconds = IDLE_SECONDS,
 ) -> None:
     """Run the backend and its dashboard. Paste its URL into a project's Settings > Model to connect that project."""
     config = config_from(
         label_studio_url,
         api_key,
         data_dir,
+        database_url=database_url,
+        redis_url=redis_url,
         account_api_key=account_api_key,
         dashboard_password=dashboard_password,
         public_url=public_url and http_url(public_url, "QUORUM_LABEL_STUDIO_PUBLIC_URL", "https://label.example.com"),

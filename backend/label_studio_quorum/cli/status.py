@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DataDir, ProjectId
+from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DatabaseUrl, DataDir, ProjectId
 from label_studio_quorum.cli.options import printable
 
 if TYPE_CHECKING:
@@ -19,11 +19,12 @@ def status(
     project: ProjectId,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
     data_dir: DataDir = DEFAULT_DATA_DIR,
+    database_url: DatabaseUrl = None,
 ) -> None:
     """Show a project's progress, savings and trust."""
     from label_studio_quorum.store.database import existing_store
 
-    row = existing_store(data_dir.expanduser()).project(project)
+    row = existing_store(data_dir.expanduser(), database_url).project(project)
     report = {"project": row.id, "title": row.title, "stage": row.stage, "settings": row.settings}
     report |= {"caught_up": False, "faults": [], **row.report}
     if as_json:

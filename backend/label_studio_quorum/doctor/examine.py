@@ -1,4 +1,4 @@
-"""What is checked once: Label Studio, the tokens and the data folder. Then each project."""
+"""What is checked once: Label Studio, the tokens and the installation. Then each project."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,14 +10,13 @@ import httpx
 from label_studio_quorum.config import Config
 from label_studio_quorum.doctor.backend import check_address, check_webhook
 from label_studio_quorum.doctor.findings import Finding, attempted, judged
+from label_studio_quorum.doctor.installation import check_installation
 from label_studio_quorum.doctor.project import check_project, read_case
-from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.accounts import Accounts
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
 from label_studio_quorum.label_studio.probes import backend_refusal
 from label_studio_quorum.label_studio.project import Project, project_ids
-from label_studio_quorum.store.database import FILE_NAME, Store
-from label_studio_quorum.store.tables import ProjectRow
+from label_studio_quorum.store.database import Store
 
 # The slowest request is one in which Label Studio tries three times to reach a backend.
 TIMEOUT = httpx.Timeout(20, connect=3)
@@ -38,8 +37,8 @@ def examine(config: Config, only: int | None, url: str | None, default_url: str)
         yield Finding("Label Studio", "ok", f"answers at {client.url}")
         yield Finding("Token", "ok", f"accepted, as {email}")
         yield from attempted("Account", _check_account(client, config))
-        rows, finding = _stored_projects(config.data_dir)
-        yield finding
+        rows, findings = check_installation(config)
+        yield from findings
 
         ids, examined = [only] if only else sorted(project_ids(client)), False
         for project in (Project(client, id) for id in ids):
@@ -58,17 +57,6 @@ def _check_account(client: LabelStudio, config: Config) -> Iterator[Finding]:
         with TemporaryDirectory() as folder:
             Accounts(Store(Path(folder)), client, config.account_api_key).is_quorum(0)
         yield Finding("Account", "ok", "QUORUM_ACCOUNT_API_KEY is accepted")
-
-
-def _stored_projects(folder: Path) -> tuple[list[ProjectRow], Finding]:
-    try:
-        if not (folder / FILE_NAME).exists():
-            return [], Finding("Data folder", "note", f"`quorum serve` has not run on {folder}")
-        return Store(folder).projects(), Finding("Data folder", "ok", str(folder))
-    except PermissionError:
-        return [], Finding("Data folder", "note", f"{folder} is another user's; run this as the server's user")
-    except QuorumError as error:
-        return [], Finding("Data folder", "fault", str(error))
 
 
 def _check_before_connecting(client: LabelStudio, ids: list[int], url: str) -> Iterator[Finding]:

@@ -97,7 +97,7 @@ def _unconnected(case: Case, url: str) -> str:
 def _check_sync(row: ProjectRow | None, config: Config, named: list[str]) -> Iterator[Finding]:
     """What only the server sees, from its last report, without the faults that are `named` already."""
     if row is None:
-        elsewhere = f"the project is not in {config.data_dir}; give the server's QUORUM_DATA_DIR to see its faults too"
+        elsewhere = f"the project is not in {config.place}; give the server's environment to see its faults too"
         yield Finding("Sync", "note", elsewhere)
         return
     standing, age = standing_of(row, time.time()), time.time() - row.report.get("synced_at", 0)
@@ -108,7 +108,8 @@ def _check_sync(row: ProjectRow | None, config: Config, named: list[str]) -> Ite
     elif standing == "unread":
         yield Finding("Sync", "note", "the project has not been read yet")
     elif standing == "stale":
-        stopped = f"the last one was {age / 60:,.0f} min ago; start `quorum serve` on {config.data_dir}"
+        command = "worker" if config.redis_url else "serve"
+        stopped = f"the last one was {age / 60:,.0f} min ago; start `quorum {command}` on {config.place}"
         yield Finding("Sync", "fault", stopped)
     else:
         yield Finding("Sync", "ok", f"the last one was {age:,.0f} s ago")

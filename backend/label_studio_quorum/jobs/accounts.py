@@ -46,6 +46,8 @@ class Accounts:
         with self._lock:
             if self._own is None:
                 self._own = self._supplied or self._sign_in()
+                # Whatever guards the admin's writes guards these too.
+                self._own.http.event_hooks = self._admin.http.event_hooks
             return self._own
 
     def distrust_token(self) -> None:
@@ -55,7 +57,7 @@ class Accounts:
 
     def _remember_supplied(self) -> set[int]:
         """The accounts that the operator has ever supplied."""
-        with self._lock, self._store.session() as session:
+        with self._lock, self._store.lock("account"), self._store.session() as session:
             if self._supplied:
                 if (user := _owner(self._supplied)) is None:
                     raise QuorumError("Label Studio refused QUORUM_ACCOUNT_API_KEY; give a valid token or unset it")
@@ -70,7 +72,7 @@ class Accounts:
 
     def _sign_in(self) -> LabelStudio:
         url = self._admin.url
-        with self._store.session() as session:
+        with self._store.lock("account"), self._store.session() as session:
             account = session.get(Account, url)
             if account is None:
                 email = f"quorum-{secrets.token_hex(3)}{OWN_DOMAIN}"

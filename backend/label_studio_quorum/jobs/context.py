@@ -1,11 +1,16 @@
 """What the jobs of all projects share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.jobs.accounts import Accounts
 from label_studio_quorum.label_studio.client import LabelStudio
 from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.locks import Lock
+
+if TYPE_CHECKING:
+    from label_studio_quorum.jobs.broker import Broker
 
 
 @dataclass(frozen=True)
@@ -14,9 +19,26 @@ class Context:
     store: Store
     client: LabelStudio
     accounts: Accounts
+    broker: "Broker | None" = None
+    """None where one process does everything."""
+
+    def under(self, lock: Lock) -> "Context":
+        """The same, but once `lock` is lost it writes neither to the store nor to Label Studio."""
+        if not self.config.database_url:
+            # A lock on a file is never lost.
+            return self
+        client = LabelStudio(self.config.label_studio_url, self.config.api_key)
+        client.http.event_hooks["request"].append(lambda request: request.method == "GET" or lock.require())
+        store = self.store.under(lock)
+        return replace(self, store=store, client=client, accounts=Accounts(store, client, self.config.account_api_key))
 
 
 def open_context(config: Config) -> Context:
-    store = Store(config.data_dir)
+    store, broker = Store(config.data_dir, config.database_url), None
+    if config.redis_url:
+        # Importing Redis's client would slow down every start that does not use it.
+        from label_studio_quorum.jobs.broker import Broker
+
+        broker = Broker(config.redis_url, store.installation)
     client = LabelStudio(config.label_studio_url, config.api_key)
-    return Context(config, store, client, Accounts(store, client, config.account_api_key))
+    return Context(config, store, client, Accounts(store, client, config.account_api_key), broker)

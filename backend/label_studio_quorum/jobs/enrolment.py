@@ -3,13 +3,16 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+
+from sqlalchemy.exc import OperationalError
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.worker import Worker
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.project import Project, project_ids
-from label_studio_quorum.store.tables import ProjectRow
+from label_studio_quorum.store.database import reason_of
+from label_studio_quorum.store.locks import LockLost
 
 log = logging.getLogger(__name__)
 
@@ -22,24 +25,14 @@ RETRY_SECONDS = 5.0
 
 
 class Enrolment(threading.Thread):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, on_enrolled: Callable[[], None]) -> None:
         super().__init__(name="enrolment", daemon=True)
-        self.workers: dict[int, Worker] = {}
-        """By the project's key in the store. Replaced whole, so that any thread can read it."""
         self.fault: str | None = None
         """Why Label Studio could not be read at the last try."""
         self._shared = context
+        self._on_enrolled = on_enrolled
         self._suggestions: dict[int, float] = {}
         self._suggested = threading.Event()
-
-    def resume(self) -> None:
-        for project in self._shared.store.projects():
-            if project.stage != "detached":
-                self._start_worker(project)
-
-    def workers_for(self, id: int) -> list[Worker]:
-        """Several only if the store has been used with several Label Studios, where ids repeat."""
-        return [worker for worker in self.workers.values() if worker.project.id == id and worker.is_alive()]
 
     def suggest(self, id: int) -> None:
         if len(self._suggestions) < MAX_SUGGESTIONS:
@@ -50,6 +43,8 @@ class Enrolment(threading.Thread):
         while True:
             try:
                 self._look_for_projects()
+            except (OperationalError, LockLost) as error:
+                log.warning("Looking for projects waits for the database: %s", reason_of(error))
             except QuorumError as error:
                 if str(error) != self.fault:
                     log.warning("%s", error)
@@ -75,8 +70,6 @@ class Enrolment(threading.Thread):
 
     def _follow_up(self, id: int, ask_again: bool = False) -> bool:
         """Tells whether the matter is settled."""
-        if any(worker.serving for worker in self.workers_for(id)):
-            return False
         client, store = self._shared.client, self._shared.store
         project = Project(client, id)
         try:
@@ -86,17 +79,15 @@ class Enrolment(threading.Thread):
                     # The URL may be this server's, under the name that it had before. /setup will then suggest it.
                     project.ask_backends_again(backend for backend in models.backends if backend.installation)
                 return False
+            before = store.enrolled()
             row = store.enrol(id, project.details().created_at, client.now())
         except LabelStudioError as error:
             if error.status not in (403, 404):
                 raise
             return True
-        if not (row.key in self.workers and self.workers[row.key].is_alive()):
+        if row.stage in ("detaching", "detached"):
+            return False
+        if all(known.key != row.key for known in before):
             log.info("Project %d is connected", id)
-            self._start_worker(row)
+            self._on_enrolled()
         return True
-
-    def _start_worker(self, project: ProjectRow) -> None:
-        worker = Worker(self._shared, project)
-        worker.start()
-        self.workers = {**self.workers, project.key: worker}

@@ -78,9 +78,8 @@ class _Labels:
 def export_labels(store: Store, project: ProjectRow, path: Path, format: str) -> int:
     """`format` is `csv`, `jsonl` or `label-studio`. Returns the number of tasks."""
     _require_read(project)
-    with store.engine.connect() as connection:
-        # The driver opens no transaction for reads, and a sync must not add tasks between two passes.
-        connection.exec_driver_sql("BEGIN")
+    # A sync must not add tasks between two passes.
+    with store.reading() as connection:
         labels = _labels(store, connection, project)
         if format == "csv":
             columns: dict[str, Any] = {**vars(labels), "question": labels.question.name}
@@ -120,8 +119,7 @@ def export_annotators(store: Store, project: ProjectRow, path: Path, format: str
 def export_model(store: Store, project: ProjectRow, path: Path) -> str:
     """Returns the project's method. The model is the default method's, whichever that is."""
     _require_read(project)
-    with store.engine.connect() as connection:
-        connection.exec_driver_sql("BEGIN")
+    with store.reading() as connection:
         _, settings, snapshot = _as_stored(store, connection, project)
     if (maker := maker_for(project.label_config, settings)) is None:
         raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")

@@ -49,8 +49,8 @@ def detach_project(context: Context, row: ProjectRow, progress: Progress) -> Non
             "nothing to hand back, and otherwise check LABEL_STUDIO_URL"
         )
     context.store.begin_detaching(row.key)
-    with context.store.writer_lock(id):
-        hand_back(context, row.key, progress)
+    with context.store.writer_lock(id) as lock:
+        hand_back(context.under(lock), row.key, progress)
 
 
 def hand_back(context: Context, key: int, progress: Progress = lambda done, total: None) -> None:

@@ -7,9 +7,11 @@ import time
 from label_studio_quorum.errors import UNEXPECTED_FAULT, QuorumError
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.handover import hand_back
+from label_studio_quorum.jobs.predictions import Publisher
 from label_studio_quorum.jobs.sync import BackendRemoved, NotServed, Sync
 from label_studio_quorum.label_studio.client import LabelStudioError
-from label_studio_quorum.store.tables import ProjectRow
+from label_studio_quorum.store.database import Enrolled
+from label_studio_quorum.store.locks import Lock
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +21,18 @@ NOT_SERVED_SECONDS = 300.0
 
 
 class Worker(threading.Thread):
-    def __init__(self, context: Context, project: ProjectRow) -> None:
+    """It releases the project's `claim` when it ends, and ends if it loses that."""
+
+    def __init__(self, context: Context, project: Enrolled, claim: Lock) -> None:
         super().__init__(name=f"project-{project.id}", daemon=True)
         self.project = project
+        self.claim = claim
         self.sync: Sync | None = None
         self.serving = True
         """False while the project is gone, or is another Quorum's."""
-        self._shared = context
+        self._shared = context.under(claim)
+        self._publisher = Publisher(self._shared.store, project.key) if context.broker else None
+        self._stopped = False
         self._bell = threading.Condition()
         self._due = 0.0
         self._project_changed = False
@@ -38,23 +45,40 @@ class Worker(threading.Thread):
             self._due = min(self._due, time.monotonic() + after)
             self._bell.notify()
 
+    def stop(self) -> None:
+        """A sync that has begun is finished first."""
+        self._stopped = True
+        self.wake()
+
     def run(self) -> None:
-        while True:
-            with self._bell:
-                while (wait := self._due - time.monotonic()) > 0:
-                    self._bell.wait(wait)
-                project_changed, self._project_changed, self._due = self._project_changed, False, float("inf")
-            pause = self._attempt(project_changed)
-            if pause is None:
-                return self._drop_sync()
-            self.wake(after=pause)
+        try:
+            while True:
+                with self._bell:
+                    while (wait := self._due - time.monotonic()) > 0:
+                        self._bell.wait(wait)
+                    project_changed, self._project_changed, self._due = self._project_changed, False, float("inf")
+                if self._stopped or (pause := self._attempt(project_changed)) is None:
+                    return
+                self.wake(after=pause)
+        finally:
+            self.claim.release()
+            if self._publisher:
+                self._publisher.stop()
+            self._drop_sync()
 
     def _attempt(self, project_changed: bool) -> float | None:
-        """Returns the seconds until the next one, or None once the project is detached."""
+        """Returns the seconds until the next one, or None once the project is detached or may be another's."""
         try:
             with self._shared.store.writer_lock(self.project.id):
-                return self._sync(project_changed)
+                # All of a process's locks are lost together, so the claim stands for the writer's lock from here on.
+                self.claim.require()
+                pause = self._sync(project_changed)
+            if self._publisher:
+                self._publisher.follow(self.sync if self.serving else None)
+            return pause
         except Exception:
+            if not self.claim.held:
+                return None
             # What is in memory may be half changed, so start again from the store.
             log.exception("Project %d: the sync failed", self.project.id)
             self._drop_sync()
@@ -63,7 +87,7 @@ class Worker(threading.Thread):
             return 0.0
 
     def _sync(self, project_changed: bool) -> float | None:
-        # `quorum detach` may have changed any row, and leaves its stage for the next start only if it was killed.
+        # `quorum detach` may have changed any row. If it was killed halfway, the project's next worker finishes for it.
         if self.sync and self.sync.mirror.stored_stage() not in ("watching", "running"):
             return None
         self.sync = sync = self.sync or Sync(self._shared, self.project.key, self.wake)

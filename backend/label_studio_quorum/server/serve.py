@@ -1,21 +1,16 @@
 """Running the backend as a process."""
 
 import logging
-import os
-import signal
-import sys
 
-from filelock import Timeout
-from threadpoolctl import threadpool_limits
+from sqlalchemy.exc import OperationalError
 from waitress.server import create_server
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.context import open_context
-from label_studio_quorum.label_studio.client import LabelStudioError
-from label_studio_quorum.label_studio.media_addresses import AllowedHosts
+from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.process import start_process
 from label_studio_quorum.server.app import MAX_REQUEST_BYTES, create_app
-from label_studio_quorum.server.dashboard.login import FILE_NAME, checked, stored_password
+from label_studio_quorum.server.dashboard.login import FILE_NAME, checked, generated_password
 from label_studio_quorum.server.dashboard.routes import HOME, add_dashboard
 from label_studio_quorum.service import Service
 
@@ -23,41 +18,31 @@ log = logging.getLogger(__name__)
 
 
 def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | None) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("label_studio_quorum").setLevel(logging.INFO)
-    # Half the machine stays free for requests, and for a Label Studio beside them.
-    threadpool_limits(max(1, (os.cpu_count() or 1) // 2))
-    AllowedHosts(config.media_hosts)  # A mistyped host is refused now, and not at the first clip.
-    context = open_context(config)
-    try:
-        only_server = context.store.lock("server").acquire(blocking=False)
-    except Timeout:
-        raise QuorumError(f"another `quorum serve` uses {config.data_dir}; stop it or set QUORUM_DATA_DIR") from None
-    password, kept_in = _password(config)
-    try:
-        context.client.whoami()
-    except LabelStudioError as error:
-        # Label Studio may just be slower to start, but a wrong token or address will not pass.
-        if not error.may_pass:
-            raise
+    context = start_process(config)
+    # Without Redis, a second server would hear of votes on projects that only the first can sync.
+    only_server = context.store.locks.take("server") if context.broker is None else None
+    if not (only_server or context.broker):
+        remedy = "QUORUM_REDIS_URL for both" if config.database_url else "QUORUM_DATA_DIR"
+        raise QuorumError(f"another `quorum serve` uses {context.store.place}; stop it or set {remedy}")
+    password, kept_in = _password(context)
     service = Service(context)
     app = create_app(service, basic_auth)
     add_dashboard(app, service, context, password)
+    app.register_error_handler(OperationalError, lambda _: ("Quorum cannot reach its database. Try again soon.", 503))
     try:
         server = create_server(app, host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES)
     except (OSError, ValueError) as error:
         raise QuorumError(f"cannot listen on {host}:{port} ({error}); choose another --host or --port") from None
-    # A sync can be stopped at any point, so there is nothing to wait for.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with only_server:
-        service.start()
-        log.info("Quorum listens on http://%s:%d. Add this URL in a project's Settings > Model.", host, port)
-        log.info("The dashboard is at http://%s:%d%s. Log in with the password in %s", host, port, HOME, kept_in)
-        server.run()
+    service.start()
+    log.info("Quorum listens on http://%s:%d. Add this URL in a project's Settings > Model.", host, port)
+    log.info("The dashboard is at http://%s:%d%s. Log in with the password in %s", host, port, HOME, kept_in)
+    server.run()
 
 
-def _password(config: Config) -> tuple[str, str]:
+def _password(context: Context) -> tuple[str, str]:
     """The dashboard's, and where the operator can find it."""
+    config, store = context.config, context.store
     if config.dashboard_password:
         return checked(config.dashboard_password, "QUORUM_DASHBOARD_PASSWORD"), "QUORUM_DASHBOARD_PASSWORD"
-    return stored_password(config.data_dir), str(config.data_dir / FILE_NAME)
+    kept_in = str(config.data_dir / FILE_NAME) if store.is_sqlite else "the database, which `quorum password` prints"
+    return generated_password(store, config.data_dir), kept_in

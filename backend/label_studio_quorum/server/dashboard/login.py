@@ -10,11 +10,17 @@ from pathlib import Path
 from werkzeug.exceptions import TooManyRequests
 
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.store.database import Store
 
 FILE_NAME = "dashboard-password"
 SHORTEST = 8
 TRIES = 10
 TRIES_SECONDS = 60
+
+
+def generated_password(store: Store, folder: Path) -> str:
+    """The password when the operator gives none. Servers that share a PostgreSQL share no folder."""
+    return stored_password(folder) if store.is_sqlite else store.secret(FILE_NAME)
 
 
 def stored_password(folder: Path) -> str:

@@ -1,6 +1,6 @@
 """The dashboard's addresses, and the login and headers that every one of them gets."""
 
-import secrets
+import hmac
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -45,8 +45,8 @@ _templates.globals.update(url_for=url_for, PAGE_SIZE=pages.PAGE_SIZE)
 
 
 def add_dashboard(app: Flask, service: Service, context: Context, password: str) -> None:
-    # A new key at each start, so that changing the password logs everyone out.
-    app.secret_key = secrets.token_bytes(32)
+    # The same on every server and after a restart, while changing the password logs everyone out.
+    app.secret_key = hmac.digest(context.store.secret("login").encode(), password.encode(errors="replace"), "sha256")
     app.config.update(
         # Browsers share a host's cookies among its ports, where Label Studio or another Quorum may be.
         SESSION_COOKIE_NAME=f"quorum-{context.store.installation}",
