@@ -197,14 +197,14 @@ def test_parts_that_do_not_fit_are_refused(tmp_path, change):
 
 def test_other_files_and_other_extractors_are_refused_by_name(tmp_path):
     save_file({"weight": np.ones(2)}, tmp_path / "foreign")
-    save_file({"weight": np.ones(2)}, tmp_path / "newer", {"quorum_format": "2"})
+    save_file({"weight": np.ones(2)}, tmp_path / "newer", {"quorum_format": "3"})
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(saved_model.MAX_BYTES + 1)
     for name, extractor in {"older": "tfidf", "code": "os:system", "without": "none"}.items():
         write_model(tmp_path / name, replace(TINY, maker=Maker(name=extractor, kind="text", version="tfidf-0")))
     for name, message in {
         "foreign": "is not a Quorum model",
-        "newer": "has format '2'",
+        "newer": "has format '3'",
         "huge": "larger than",
         "gone": "there is no model file",
         "older": "features of tfidf-0, and this installation computes tfidf-1",

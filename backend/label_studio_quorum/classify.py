@@ -1,9 +1,12 @@
-"""A saved model's labels for clips, texts and data folders, a batch at a time."""
+"""A saved model's labels for files, texts and data folders, a batch at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +14,14 @@ from label_studio_quorum.core.arrays import FeatureArray, FloatArray
 from label_studio_quorum.core.scale import best_label, chance_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import Extractor
+from label_studio_quorum.features.folders import SUFFIXES, table_in
+from label_studio_quorum.features.joining import rejoin
 from label_studio_quorum.features.local import Extracted, Progress, Source, extract_files
-from label_studio_quorum.features.text import MAX_STORED_BYTES, Text, TextForm
+from label_studio_quorum.features.readers import Reader
+from label_studio_quorum.features.table import cells_of, table_features
+from label_studio_quorum.features.text import MAX_STORED_BYTES, Text, TextForm, as_text, text_in
+from label_studio_quorum.features.vectors import vector_features
+from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.label_table import write_csv, write_json_lines
 from label_studio_quorum.replay.folder import read_folder, read_tasks
 from label_studio_quorum.saved_model import SavedModel
@@ -22,13 +30,6 @@ BATCH = 64
 
 _PAGES = (".html", ".htm")
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx")
-_SUFFIXES = {
-    "audio": (
-        *(".wav", ".w64", ".aif", ".aiff", ".flac", ".mp3", ".aac", ".ogg", ".oga", ".opus"),
-        *(".m4a", ".mp4", ".mov", ".mka", ".mkv", ".webm"),
-    ),
-    "text": (".txt", ".md", *_PAGES),
-}
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,10 @@ class Inputs:
     """Each task's name, and what its features come from."""
 
     tasks: Sequence[str]
-    sources: Sequence[Source] = ()
+    sources: Sequence[Sequence[Any]] = ()
+    """For each task and each of the model's readers: a `Source`, a table, a vector, or None."""
     ready: Features | None = None
-    """In place of `sources`, for a model that has no extractor."""
+    """In place of `sources`, for a model that has no readers."""
     passed_over: int = 0
     """Files in a folder that are of another kind."""
 
@@ -52,51 +54,63 @@ class Verdict:
     error: str | None = None
 
 
-def inputs_at(path: Path, kind: str | None) -> Inputs:
-    """A file, a data folder, or any other folder. `kind` is None for a model of ready-made features."""
-    folder = path.parent if path.name == "tasks.csv" else path
-    if kind is None:
+def kinds_read(readers: Sequence[Reader]) -> str:
+    return " and ".join(dict.fromkeys(str(reader.input.kind) for reader in readers))
+
+
+def inputs_at(path: Path, readers: Sequence[Reader]) -> Inputs:
+    """A file, a data folder, or any other folder. A model of ready-made features has no `readers`."""
+    folder, reads = path.parent if path.name == "tasks.csv" else path, f"the model reads {kinds_read(readers)}"
+    if not readers:
         if not (folder / "features.npy").is_file() or (data := read_folder(folder)).features is None:
             raise QuorumError(
                 f"the model was trained on a features.npy, and {path} is no data folder with one; "
                 "for a model that reads clips or texts, replay with --set features=NAME"
             )
         return Inputs(data.tasks, ready=data.features)
+    lone = _lone_kinds(readers)
+    columns = " and ".join(_column(reader.input, lone) for reader in readers)
     if (folder / "tasks.csv").is_file():
         data = read_tasks(folder)
-        sources = replace(data, files=()).sources if kind == "text" else data.files
-        if not any(sources):
-            column = "text" if kind == "text" else "file"
-            raise QuorumError(f"the model reads {kind}, and {folder / 'tasks.csv'} has none; add a {column} column")
+        sources = [[_in_row(reader.input, row, folder, lone) for reader in readers] for row in data.data]
+        if not any(map(any, sources)):
+            raise QuorumError(f"{reads}, and {folder / 'tasks.csv'} has none; add a {columns} column")
         return Inputs(data.tasks, sources)
+    if path.suffix.lower() in _TABLES or not lone:
+        fault = f"{path} is a table" if lone else f"{reads}, which single files do not give"
+        raise QuorumError(f"{fault}; save it as tasks.csv, with the columns task and {columns}")
+    kinds = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes}
     if path.is_dir():
         found = [file for file in sorted(path.rglob("*")) if file.is_file() and not _hidden(file.relative_to(path))]
-        files = [file for file in found if file.suffix.lower() in _SUFFIXES.get(kind, ())]
+        files = [file for file in found if kinds.get(file.suffix.lower()) in lone]
         if not files:
-            raise QuorumError(f"the model reads {kind}, and {path} has no such files and no tasks.csv; name another")
-        return Inputs([*map(str, files)], files, passed_over=len(found) - len(files))
-    if path.suffix.lower() in _TABLES:
-        raise QuorumError(f"{path} is a table; save it as tasks.csv, with the columns task, and file or text")
+            raise QuorumError(f"{reads}, and {path} has no such files and no tasks.csv; name another")
+        sources = [_alone(file, kinds[file.suffix.lower()], readers) for file in files]
+        return Inputs([*map(str, files)], sources, passed_over=len(found) - len(files))
+    kind = kinds.get(path.suffix.lower(), lone[0])
     # Any bytes would pass for a text, and get a label.
-    if kind == "text" and path.suffix.lower() in _SUFFIXES["audio"]:
-        raise QuorumError(f"the model reads text, and {path} is audio; use the model of an audio project")
-    return Inputs([str(path)], [path])
+    if lone[0] == "text" and kind not in lone:
+        raise QuorumError(f"{reads}, and {path} is {kind}; use the model of an {kind} project")
+    return Inputs([str(path)], [_alone(path, kind if kind in lone else lone[0], readers)])
+
+
+def typed_inputs(texts: Sequence[str], readers: Sequence[Reader]) -> Inputs:
+    if "text" not in _lone_kinds(readers):
+        kinds = " and ".join(str(reader.input.kind) for reader in readers) or "a features.npy"
+        raise QuorumError(f"--text is for a text model, and this one reads {kinds}; leave it out")
+    return Inputs(texts, [_alone(text_in(text), "text", readers) for text in texts])
 
 
 def verdicts(
-    model: SavedModel, extractor: Extractor | None, inputs: Sequence[Inputs], progress: Progress
+    model: SavedModel, readers: Sequence[Reader], inputs: Sequence[Inputs], progress: Progress
 ) -> Iterator[Verdict]:
     tasks, sources = [task for one in inputs for task in one.tasks], [item for one in inputs for item in one.sources]
     ready = [row for one in inputs if one.ready for row in _checked(model, one.ready)]
-
-    def features(start: int) -> Extracted:
-        if extractor is None:
-            return Extracted(np.array(ready[start : start + BATCH]), {})
-        batch = [_as_page(source) if extractor.kind == "text" else source for source in sources[start : start + BATCH]]
-        return extract_files(extractor, batch, lambda done, _: progress(start + done, len(tasks)))
-
     for start in range(0, len(tasks), BATCH):
-        yield from _judged(model, tasks[start : start + BATCH], features(start))
+        batch = slice(start, start + BATCH)
+        extracted = _features(model, readers, sources[batch]) if readers else Extracted(np.array(ready[batch]), {})
+        progress(min(start + BATCH, len(tasks)), len(tasks))
+        yield from _judged(model, tasks[batch], extracted)
 
 
 def write_verdicts(path: Path, format: str, model: SavedModel, found: Iterable[Verdict]) -> None:
@@ -109,9 +123,70 @@ def write_verdicts(path: Path, format: str, model: SavedModel, found: Iterable[V
         write_csv(path, header, ([*record.values(), *map(shares.get, model.labels)] for record, shares in records))
 
 
+def _lone_kinds(readers: Sequence[Reader]) -> list[str]:
+    """Those of which the model reads just one, so that a file needs no column to say which it is."""
+    counts = Counter(str(reader.input.kind) for reader in readers if reader.extractor)
+    return [kind for kind, count in counts.items() if count == 1]
+
+
+def _column(shown: Input, lone: Sequence[str]) -> str:
+    if shown.kind == "text" and "text" in lone:
+        return "text"
+    return "file" if shown.kind in lone and len({*lone} - {"text"}) == 1 else shown.name
+
+
+def _alone(source: Source, kind: str, readers: Sequence[Reader]) -> list[object]:
+    return [source if reader.input.kind == kind else None for reader in readers]
+
+
+def _in_row(shown: Input, row: Mapping[str, object], folder: Path, lone: Sequence[str]) -> object:
+    """From the column that is named as in the project's tasks, or else as in any data folder."""
+    value = shown.value(row) or row.get(shown.name) or row.get(_column(shown, lone))
+    if shown.kind in ("table", "vector"):
+        return value or (table_in(row) if shown.kind == "table" else None)
+    if not (text := as_text(value)):
+        return None
+    if shown.text and (shown.inline or shown.name not in row):
+        return Text(text, replace(shown.text, linked=False)) if shown.text.markup != "text" else text_in(text)
+    with suppress(ValueError, TypeError):
+        if shown.listed:
+            return tuple(folder / name for name in shown.pieces({shown.name: json.loads(text)}))
+    return folder / text.replace("\\", "/")
+
+
+def _features(model: SavedModel, readers: Sequence[Reader], sources: Sequence[Sequence[Any]]) -> Extracted:
+    blocks = []
+    problems: dict[int, str] = {}
+    for place, reader in enumerate(readers):
+        given = [row[place] for row in sources]
+        if reader.extractor is None:
+            part = model.parts[place]
+            if reader.input.kind == "table":
+                blocks.append(_with_nan(table_features(part.columns, [*map(cells_of, given)])))
+            else:
+                blocks.append(_with_nan(vector_features(given, part.width)))
+        elif any(given):
+            files = [*map(_as_page, given)] if reader.input.kind == "text" else given
+            extracted = extract_files(reader.extractor, files, lambda done, total: None)
+            blocks.append(extracted.rows)
+            problems |= {row: why for row, why in extracted.problems.items() if given[row] or len(readers) == 1}
+        else:
+            blocks.append(np.empty((len(given), 0), np.float32))
+    if not model.parts:
+        return Extracted(blocks[0], problems)
+    rows = rejoin(model.parts, blocks, model.projection.centre)
+    # An input that is left out is no fault, but a label must not hide one that could not be read.
+    rows[list(problems)] = np.nan
+    return Extracted(rows, problems)
+
+
 def _checked(model: SavedModel, features: Features) -> FeatureArray:
-    """With NaN for the rows that are not known."""
     model.require_width(features.values)
+    return _with_nan(features)
+
+
+def _with_nan(features: Features) -> FeatureArray:
+    """For the rows that are not known."""
     return np.where(features.known[:, None], features.values, np.float32("nan"))
 
 

@@ -20,15 +20,20 @@ from label_studio_quorum.core.methods import Model, learn
 from label_studio_quorum.core.scale import Scale, scale_of
 from label_studio_quorum.core.snapshot import Snapshot
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import Extractor, ExtractorUnavailable, choose_extractor
-from label_studio_quorum.features.extractor import DEFAULT_BY_KIND
+from label_studio_quorum.features import Extractor, ExtractorUnavailable, choose_extractor, vectors
+from label_studio_quorum.features.joining import Joined, Part
+from label_studio_quorum.features.readers import MAX_INPUTS, Reader, Readers
+from label_studio_quorum.features.text import TextForm
 from label_studio_quorum.files import replacing
+from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.label_studio.label_config import MAX_LABELS
 from label_studio_quorum.settings import Settings
 
-FORMAT = "1"
-"""It must change whenever the same arrays would give other answers, as with another kernel in `Projection`."""
+FORMAT, JOINED_FORMAT = "1", "2"
+"""The second has `parts`. Both must change whenever the same arrays would give other answers, as with another kernel
+in `Projection`."""
 MAX_BYTES = 256 * 2**20
+MAX_PART_WIDTH = 2**17
 MAX_LANDMARKS = 10_000
 """Each clip is compared with each, so a small file could otherwise ask for any amount of memory."""
 
@@ -48,11 +53,13 @@ class Maker(_Stored):
     version: _Name
 
     @classmethod
-    def of(cls, settings: Settings, kind: str | None) -> "Maker | None":
-        name = settings.extractor_name(kind)
-        if (extractor := choose_extractor(name, kind)) is None:
+    def of(cls, readers: Readers | None) -> "Maker | None":
+        """Of several, it names all. The features themselves then say how they were joined."""
+        if readers is None:
             return None
-        return cls(name=name or DEFAULT_BY_KIND[extractor.kind], kind=extractor.kind, version=extractor.version)
+        first = readers.chosen[0] if readers.chosen else None
+        kind, version = (first.input.kind, first.version) if first else ("vector", vectors.VERSION)
+        return cls.model_construct(name=readers.name, kind=kind, version=version)
 
     def extractor(self) -> Extractor:
         """The name only picks among those that are installed."""
@@ -64,11 +71,7 @@ class Maker(_Stored):
             extractor = None
         if extractor is None:
             raise QuorumError(f"the model needs the extractor {self.name!r} for {self.kind}; install its plugin")
-        if extractor.version != self.version:
-            raise QuorumError(
-                f"the model was trained on the features of {self.version}, and this installation computes "
-                f"{extractor.version}; save the model again, or use the release that saved it"
-            )
+        _require_version(self.version, extractor.version)
         return extractor
 
 
@@ -81,6 +84,7 @@ class _Description(_Stored):
     labels: tuple[str, ...] = Field(min_length=2, max_length=MAX_LABELS + 1)
     numbers: _Numbers | None
     extractor: Maker | None
+    parts: tuple[Part, ...] = Field((), max_length=MAX_INPUTS + 1)
 
 
 @dataclass(frozen=True)
@@ -88,11 +92,20 @@ class SavedModel:
     labels: tuple[str, ...]
     scale: Scale | None
     maker: Maker | None
-    """None if the features came ready-made."""
+    """None if the features came ready-made, or have `parts`."""
     projection: Projection
     weights: FloatArray
     """Shape (rank, labels). With `offset`, from coordinates to log probabilities."""
     offset: FloatArray
+    parts: tuple[Part, ...] = ()
+    """How the features were joined, unless they are one extractor's."""
+
+    def readers(self) -> tuple[Reader, ...]:
+        """One for each part, or the one extractor's. None for ready-made features."""
+        if self.maker:
+            shown = Input("text", "text", TextForm()) if self.maker.kind == "text" else Input(self.maker.kind, "file")
+            return (Reader(shown, self.maker.name, self.maker.extractor()),)
+        return tuple(map(_reader, self.parts))
 
     def distribution(self, rows: FeatureArray) -> FloatArray:
         """Shape (rows, labels)."""
@@ -124,16 +137,19 @@ def detached(
         weights, offset = head.weights * slope, head.offset * slope + level
     else:
         weights, offset = HEDGE * head.weights, HEDGE * head.offset
-    return SavedModel(snapshot.labels, scale, maker, model.embedding.projection, weights, offset)
+    parts = snapshot.features.parts if isinstance(snapshot.features, Joined) else ()
+    maker = None if parts else maker
+    return SavedModel(snapshot.labels, scale, maker, model.embedding.projection, weights, offset, parts)
 
 
 def write_model(path: Path, model: SavedModel) -> None:
     numbers = _Numbers(span=model.scale.span, tolerance=model.scale.tolerance) if model.scale else None
-    description = _Description(labels=model.labels, numbers=numbers, extractor=model.maker).model_dump_json()
+    described = _Description(labels=model.labels, numbers=numbers, extractor=model.maker, parts=model.parts)
+    format, description = JOINED_FORMAT if model.parts else FORMAT, described.model_dump_json(exclude_defaults=True)
     arrays = {**vars(model.projection), "weights": model.weights, "offset": model.offset}
     # safetensors writes an array's memory as it lies, whatever its order.
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    metadata = {"quorum_format": FORMAT, "description": description, "checksum": _checksum(description, arrays)}
+    metadata = {"quorum_format": format, "description": description, "checksum": _checksum(description, arrays)}
     with replacing(path) as file:
         file.write(save(arrays, metadata))
 
@@ -150,9 +166,9 @@ def read_model(path: Path) -> SavedModel:
             metadata = file.metadata() or {}
             if (format := metadata.get("quorum_format")) is None:
                 raise QuorumError(f"{path} is not a Quorum model; {remedy}")
-            if format != FORMAT:
+            if format not in (FORMAT, JOINED_FORMAT):
                 raise QuorumError(
-                    f"{path} has format {format[:20]!r}, and this Quorum reads {FORMAT!r}; "
+                    f"{path} has format {format[:20]!r}, and this Quorum reads {FORMAT!r} and {JOINED_FORMAT!r}; "
                     "save the model again, or use the release that saved it"
                 )
             names = [*(field.name for field in fields(Projection)), "weights", "offset"]
@@ -179,13 +195,40 @@ def _model(metadata: Mapping[str, str], arrays: _Arrays) -> SavedModel:
     fits = all(array.shape == shapes[name] and np.isfinite(array).all() for name, array in arrays.items())
     if not (fits and width and 0 < rank <= landmarks <= MAX_LANDMARKS and len(set(labels)) == len(labels)):
         raise ValueError("the parts do not fit")
+    parts = description.parts
+    if parts and (description.extractor or sum(part.taken for part in parts) != width or not all(map(_whole, parts))):
+        raise ValueError("the inputs do not fit")
     scale = None
     if description.numbers:
         scale = Scale(np.array(labels, dtype=np.float64), description.numbers.span, description.numbers.tolerance)
         if not (np.isfinite(scale.values).all() and (np.diff(scale.values) > 0).all()):
             raise ValueError("not a scale")
     projection = Projection(**{field.name: arrays[field.name] for field in fields(Projection)})
-    return SavedModel(labels, scale, description.extractor, projection, arrays["weights"], arrays["offset"])
+    return SavedModel(labels, scale, description.extractor, projection, arrays["weights"], arrays["offset"], parts)
+
+
+def _whole(part: Part) -> bool:
+    cells = sum(column.width for column in part.columns)
+    if not f"{part.name}{part.version}{part.input.kind}{part.input.name}".isprintable():
+        return False
+    return part.taken > 0 and 0 < part.width <= MAX_PART_WIDTH and cells == part.width * (part.input.kind == "table")
+
+
+def _reader(part: Part) -> Reader:
+    if part.input.kind not in ("table", "vector"):
+        maker = Maker.model_construct(name=part.name, kind=str(part.input.kind), version=part.version)
+        return Reader(part.input, part.name, maker.extractor())
+    reader = Reader(part.input, part.name)
+    _require_version(part.version, reader.version)
+    return reader
+
+
+def _require_version(saved: str, installed: str) -> None:
+    if saved != installed:
+        raise QuorumError(
+            f"the model was trained on the features of {saved}, and this installation computes "
+            f"{installed}; save the model again, or use the release that saved it"
+        )
 
 
 def _checksum(description: str, arrays: _Arrays) -> str:

@@ -113,8 +113,8 @@ class Settings(BaseModel):
     )
     features: str | None = _setting(
         None,
-        "The feature extractor. By default it follows from the kind of data.",
-        "an extractor's name, or none to run without a model",
+        "What the model reads. By default, all the data that the label config shows, and any vectors in the tasks.",
+        "an extractor's name, table, vectors:KEY, several of those with commas, or none to run without a model",
     )
     review_existing: bool = _setting(
         False, "Reopen doubtful tasks that were finished before connecting.", "true or false"
@@ -187,6 +187,11 @@ class Settings(BaseModel):
             return ()
         return (value,) if isinstance(value, str | int | float) else value
 
+    @field_validator("features", mode="before")
+    @classmethod
+    def _list_is_one(cls, value: object) -> object:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
     @field_validator("experts")
     @classmethod
     def _emails(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
@@ -236,6 +241,10 @@ class Settings(BaseModel):
     def recipe(self) -> Recipe:
         """A paper's method, with the keys that are set in place of its preset's."""
         return _recipe(self)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [] if self.features is None else list(dict.fromkeys(map(str.strip, self.features.split(","))))
 
     def extractor_name(self, kind: str | None) -> str | None:
         """What `choose_extractor` is asked for on this kind of data. On audio, a paper's method has its paper's."""

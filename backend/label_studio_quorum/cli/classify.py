@@ -29,7 +29,7 @@ def classify(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            readable=False, help="Clips or text files, folders of them, or data folders.", show_default=False
+            readable=False, help="Clips, images or text files, folders of them, or data folders.", show_default=False
         ),
     ] = None,
     texts: Annotated[
@@ -43,7 +43,7 @@ def classify(
     ] = _STANDARD_OUTPUT,
     format: Annotated[Format | None, typer.Option(help="What to write.", show_default="by the file's name")] = None,
 ) -> None:
-    """Label new clips or texts with a saved model, without Label Studio."""
+    """Label new clips, texts, images or tables with a saved model, without Label Studio."""
     format = format or _BY_SUFFIX.get(out.suffix.lower())
     if format is None:
         raise QuorumError(f"classify does not write {out.suffix} files; end the name in .csv or .jsonl")
@@ -52,16 +52,13 @@ def classify(
     paths = paths or []
     if out.resolve() in {file.resolve() for path in (model, *paths) for file in (path, path / "tasks.csv")}:
         raise QuorumError(f"{out} is one of the inputs; choose another --out")
-    from label_studio_quorum.classify import Inputs, Verdict, inputs_at, verdicts, write_verdicts
-    from label_studio_quorum.features.text import text_in
+    from label_studio_quorum.classify import Verdict, inputs_at, kinds_read, typed_inputs, verdicts, write_verdicts
     from label_studio_quorum.saved_model import read_model
 
     saved = read_model(model)
-    extractor = saved.maker.extractor() if saved.maker else None
-    kind = extractor.kind if extractor else None
-    if texts and kind != "text":
-        raise QuorumError(f"--text is for a text model, and this one reads {kind or 'a features.npy'}; leave it out")
-    inputs = [inputs_at(path, kind) for path in paths] + ([Inputs(texts, [*map(text_in, texts)])] if texts else [])
+    readers = saved.readers()
+    kind, typed = kinds_read(readers), [typed_inputs(texts, readers)] if texts else []
+    inputs = [inputs_at(path, readers) for path in paths] + typed
     if passed_over := sum(one.passed_over for one in inputs):
         typer.echo(f"Passing over {passed_over:,} file{'s' * (passed_over != 1)} not named like {kind}.", err=True)
     total, failed = sum(len(one.tasks) for one in inputs), 0
@@ -70,7 +67,7 @@ def classify(
         nonlocal failed
         warnings = []
         with progress_bar("Labelling") as progress:
-            for verdict in verdicts(saved, extractor, inputs, progress):
+            for verdict in verdicts(saved, readers, inputs, progress):
                 failed += verdict.error is not None
                 if verdict.error and failed <= PROBLEMS_SHOWN:
                     warnings.append(f"Warning: {verdict.task!r:.200} has no label: {verdict.error}")

@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 from label_studio_quorum.cli.export import saved_message
-from label_studio_quorum.cli.features import report_problems
+from label_studio_quorum.cli.features import computed
 from label_studio_quorum.cli.options import Assignments, progress_bar
 from label_studio_quorum.errors import QuorumError
 
@@ -100,24 +100,21 @@ def replay(
 
 
 def features_for(folder: "DataFolder", settings: "Settings") -> "Features | None":
-    from label_studio_quorum.features import ExtractorUnavailable, choose_extractor
+    from label_studio_quorum.features import ExtractorUnavailable
+    from label_studio_quorum.features.folders import readers_for
     from label_studio_quorum.features.local import extract_files_once
-    from label_studio_quorum.replay.folder import features_from
 
     if settings.features is None and folder.features is not None:
         return folder.features
     try:
-        if (extractor := choose_extractor(settings.extractor_name(folder.kind), folder.kind)) is None:
+        if (readers := readers_for(folder, settings)) is None:
             return None
-        if folder.kind == "text" and folder.text_field != "text":
+        if folder.text_field != "text" and any(reader.input.kind == "text" for reader in readers.chosen):
             typer.echo(f"Taking each task's text from its field {folder.text_field!r:.60}.", err=True)
-        with progress_bar("Computing features") as progress:
-            extracted = extract_files_once(extractor, folder.sources, progress)
+        return computed(folder, readers, extract_files_once)
     except ExtractorUnavailable as error:
         typer.echo(f"Warning: going on without the model: {error}", err=True)
         return None
-    report_problems(folder.tasks, extracted.problems)
-    return features_from(extracted.rows) if extracted.rows.size else None
 
 
 def _read(data: Path, question: str | None, media: Path | None, answers: Answers | None) -> "DataFolder":
@@ -143,6 +140,7 @@ def _read(data: Path, question: str | None, media: Path | None, answers: Answers
 
 
 def _run(folder: "DataFolder", settings: "Settings", crowd: str | None, seed: int, out: Path) -> None:
+    from label_studio_quorum.features.folders import readers_for
     from label_studio_quorum.insight.history import Recorder
     from label_studio_quorum.replay import loop
     from label_studio_quorum.replay.report import describe, moment_of, summarise, write_html, write_report
@@ -167,7 +165,7 @@ def _run(folder: "DataFolder", settings: "Settings", crowd: str | None, seed: in
     write_html(out, folder, run, settings, recorder, summary)
     typer.echo(f"{describe(summary)}\nWrote report.html, labels.csv, votes.csv and summary.json to {out}.")
     ready_made, path = settings.features is None and folder.features is not None, out / "classifier.safetensors"
-    maker = None if ready_made or features is None else Maker.of(settings, folder.kind)
+    maker = None if ready_made or features is None else Maker.of(readers_for(folder, settings))
     if features and (model := detached(run.snapshot, settings, maker, run.model)):
         write_model(path, model)
         typer.echo(saved_message(path, settings.method))

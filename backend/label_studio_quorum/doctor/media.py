@@ -8,8 +8,10 @@ from typing import Any
 from label_studio_quorum.config import Config
 from label_studio_quorum.doctor.findings import Finding
 from label_studio_quorum.features import UnreadableMedia
+from label_studio_quorum.features.readers import Reader, Readers, read_in_place
+from label_studio_quorum.features.table import cells_of
 from label_studio_quorum.jobs.features import extractor_for
-from label_studio_quorum.label_studio.inputs import Input, inputs_of
+from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.label_studio.media import MediaFetcher, MediaTooLarge
 from label_studio_quorum.label_studio.project import Project
 from label_studio_quorum.settings import Settings
@@ -21,16 +23,20 @@ MAX_SECONDS = 15
 
 
 def check_media(project: Project, label_config: str, settings: Settings, config: Config) -> Iterator[Finding]:
-    shown = inputs_of(label_config)[0]
-    if shown.inline or not extractor_for(label_config, settings):
+    if (readers := extractor_for(label_config, settings)) is None:
         return
+    # An extractor is not asked, as it may first have to download its weights.
+    linked = [reader.input for reader in readers.chosen if not reader.input.inline]
     tasks, client = project.end_tasks(TASKS_AT_EACH_END), project.client
+    yield from _check_in_place(readers, list(tasks.values()))
+    if not linked:
+        return
     if not tasks:
         yield Finding("Media", "note", "the project has no tasks yet")
         return
     fetcher = MediaFetcher(client.url, client.auth, config.media_hosts, max_bytes=MAX_BYTES, max_seconds=MAX_SECONDS)
     with closing(fetcher), ThreadPoolExecutor(len(tasks)) as pool:
-        reasons = list(pool.map(lambda id: _fault(fetcher, shown, id, tasks[id]), sorted(tasks)))
+        reasons = list(pool.map(lambda id: _task_fault(fetcher, readers, linked, id, tasks[id]), sorted(tasks)))
     failed: dict[str, list[str]] = {}
     for id, reason in zip(sorted(tasks), reasons, strict=True):
         if reason:
@@ -41,18 +47,44 @@ def check_media(project: Project, label_config: str, settings: Settings, config:
         yield Finding("Media", "ok", f"{len(tasks)} of {len(tasks)} tried can be read")
 
 
-def _fault(fetcher: MediaFetcher, shown: Input, id: int, data: dict[str, Any]) -> str | None:
-    if not (address := shown.media(data)):
-        return f"its data has no text for {shown.template}; import it with one"
+def _check_in_place(readers: Readers, data: list[dict[str, Any]]) -> Iterator[Finding]:
+    for reader in readers.for_tasks(data) if data else ():
+        shown = reader.input
+        if reader.extractor is None:
+            table = shown.kind == "table"
+            found = sum(bool(cells_of(shown.value(one))) for one in data) if table else _vectors(reader, data)
+            said = f"{found} of {len(data)} tried have a {shown.kind} for {shown.template}"
+            advice = "" if found else "; import tasks with one, or change the features setting"
+            yield Finding("Data", "ok" if found else "fault", said + advice)
+
+
+def _vectors(reader: Reader, data: list[dict[str, Any]]) -> int:
+    return int(read_in_place(reader, data).features.known.sum())
+
+
+def _task_fault(
+    fetcher: MediaFetcher, readers: Readers, linked: list[Input], id: int, data: dict[str, Any]
+) -> str | None:
+    """A task may lack some of its inputs, but not all."""
+    if not any(reader.input.pieces(data) for reader in readers.chosen):
+        return f"its data has no text for {linked[0].template}; import it with one"
+    faults = (_fault(fetcher, shown, id, address) for shown in linked for address in shown.pieces(data)[:1])
+    return next(filter(None, faults), None)
+
+
+def _fault(fetcher: MediaFetcher, shown: Input, id: int, address: str) -> str | None:
     try:
         with fetcher.open(address, id) as file:
             if shown.text:
                 shown.text.words(file.read())
             elif shown.kind == "audio":
-                # An extractor may first have to download its weights, and its decoder needs none.
                 from quorum_plugins.audio.decode import mono_windows
 
                 next(mono_windows(file, rate=16_000, size=16_000))
+            elif shown.kind == "image":
+                from quorum_plugins.image.decode import read_image
+
+                read_image(file, side=1)
     except MediaTooLarge:
         return None
     except UnreadableMedia as error:

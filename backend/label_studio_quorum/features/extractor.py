@@ -1,6 +1,6 @@
 """The contract between Quorum and an extractor, and the choice among those installed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -10,7 +10,7 @@ from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.errors import QuorumError
 
 ENTRY_POINT_GROUP = "quorum.features"
-DEFAULT_BY_KIND = {"audio": "whisper-tiny", "text": "minilm"}
+DEFAULT_BY_KIND = {"audio": "whisper-tiny", "text": "minilm", "image": "dinov2-small"}
 
 
 class ExtractorUnavailable(QuorumError):
@@ -30,7 +30,7 @@ class Extractor(Protocol):
 
     @property
     def kind(self) -> str:
-        """The kind of data that it reads: `audio`, or `text`, which comes as a file of plain UTF-8."""
+        """The kind of data that it reads: `audio`, `image`, or `text`, which comes as a file of plain UTF-8."""
 
     @property
     def version(self) -> str:
@@ -49,13 +49,27 @@ def choose_extractor(name: str | None, kind: str | None) -> Extractor | None:
         name = DEFAULT_BY_KIND.get(kind or "", "none")
     if name.lower() == "none":
         return None
+    if (extractor := find_extractor(name)) and extractor.kind == kind:
+        return extractor
+    allowed = [*names_for([kind], name.partition(":")[0]), "none"]
+    raise QuorumError(f"features is {name[:60]!r}; for {kind or 'this'} data, write it as {' or '.join(allowed)}")
+
+
+def find_extractor(name: str) -> Extractor | None:
     # Every annotator can edit the settings, so a name only ever picks among what the operator has installed.
     plugin = name.partition(":")[0]
-    offered = _load(plugin) if plugin in _installed() else {}
-    if name in offered and offered[name].kind == kind:
-        return offered[name]
-    allowed = [*(_reading(offered, kind) or _examples(kind)), "none"]
-    raise QuorumError(f"features is {name[:60]!r}; for {kind or 'this'} data, write it as {' or '.join(allowed)}")
+    return _load(plugin).get(name) if plugin in _installed() else None
+
+
+def names_for(kinds: Collection[str | None], plugin: str) -> list[str]:
+    """For a refusal: what `plugin` offers for these kinds of data or else, to keep it short, one name from each."""
+    if plugin in _installed() and (names := _reading(plugin, kinds)):
+        return names
+    names = []
+    for other in sorted(_installed()):
+        with suppress(ExtractorUnavailable):
+            names += _reading(other, kinds)[:1]
+    return names
 
 
 @cache
@@ -67,25 +81,18 @@ def _installed() -> dict[str, EntryPoint]:
 def _load(plugin: str) -> dict[str, Extractor]:
     """An entry point's extractors by name. One instance a process, so that projects share the loaded weights.
 
-    It points at a class, or at a mapping from variants to constructors, which are then named `plugin:variant`.
+    It points at a class, or at a mapping from variants to constructors, which are then named `plugin:variant`, or at
+    a function that returns such a mapping.
     """
     try:
         target = _installed()[plugin].load()
-        if isinstance(target, Mapping):
-            return {f"{plugin}:{variant}": construct() for variant, construct in target.items()}
-        return {plugin: target()}
+        made = target if isinstance(target, Mapping) else target()
+        if isinstance(made, Mapping):
+            return {f"{plugin}:{variant}": construct() for variant, construct in made.items()}
+        return {plugin: made}
     except ImportError as error:
         raise ExtractorUnavailable(f"the extractor {plugin} cannot be imported ({error}); install it again") from error
 
 
-def _reading(extractors: Mapping[str, Extractor], kind: str | None) -> list[str]:
-    return [name for name, extractor in extractors.items() if extractor.kind == kind]
-
-
-def _examples(kind: str | None) -> list[str]:
-    """One name for each entry point that reads this kind of data, which keeps a refusal short."""
-    names = []
-    for plugin in sorted(_installed()):
-        with suppress(ExtractorUnavailable):
-            names += _reading(_load(plugin), kind)[:1]
-    return names
+def _reading(plugin: str, kinds: Collection[str | None]) -> list[str]:
+    return [name for name, extractor in _load(plugin).items() if extractor.kind in kinds]

@@ -21,7 +21,8 @@ from label_studio_quorum.files import replacing
 MAX_THREADS = 8
 
 Progress = Callable[[int, int], None]
-Source = Path | Text | None
+Source = Path | Text | tuple[Path, ...] | None
+"""Several files give the mean of their vectors."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,12 @@ def _fill(
 
 
 def _vector_or_problem(extractor: Extractor, source: Source) -> FeatureArray | str:
-    if source is None:
+    if not source:
         return "it names no file"
+    if isinstance(source, tuple):
+        results = [_vector_or_problem(extractor, file) for file in source]
+        problems = [result for result in results if isinstance(result, str)]
+        return problems[0] if problems else np.array(results).mean(axis=0)
     try:
         if isinstance(source, Text):
             return extractor.extract(io.BytesIO(source.form.words(source.stored)))
@@ -90,7 +95,7 @@ def _vector_or_problem(extractor: Extractor, source: Source) -> FeatureArray | s
 def _fingerprint(source: Source) -> tuple[str, int, int] | str | None:
     if isinstance(source, Text):
         return hashlib.sha256(ascii(source).encode()).hexdigest()
-    if source is not None:
+    if isinstance(source, Path):
         with suppress(OSError, ValueError):
             status = source.stat()
             return str(source.resolve()), status.st_size, status.st_mtime_ns

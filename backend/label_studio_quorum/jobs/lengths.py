@@ -6,9 +6,10 @@ import numpy as np
 from sqlalchemy import select
 
 from label_studio_quorum.core.arrays import IntArray
-from label_studio_quorum.core.snapshot import Snapshot, Votes
+from label_studio_quorum.core.snapshot import Features, Snapshot, Votes
 from label_studio_quorum.core.votes import age
 from label_studio_quorum.features import UnreadableMedia
+from label_studio_quorum.features.joining import Joined
 from label_studio_quorum.insight.flags import FEWEST_TIMED, TIMED
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.label_studio.inputs import inputs_of
@@ -30,6 +31,10 @@ def sample(votes: Votes) -> IntArray:
     return np.unique(votes.task[wanted & (since < TIMED * ONE_IN)])
 
 
+def _heard(features: Features) -> bool:
+    return not isinstance(features, Joined) or any(part.input.kind == "audio" for part in features.parts)
+
+
 class Lengths:
     def __init__(self, context: Context, project: int) -> None:
         self._context = context
@@ -41,15 +46,15 @@ class Lengths:
         store, client = self._context.store, self._context.client
         features, clips = snapshot.features, []
         with store.session() as session:
-            shown = inputs_of(session.get_one(ProjectRow, self._project).label_config)[0]
-            if shown.kind != "audio":
+            inputs = inputs_of(session.get_one(ProjectRow, self._project).label_config)
+            if (shown := next((one for one in inputs if one.kind == "audio"), None)) is None:
                 return False
             done = self._unreadable | set(session.scalars(select(LengthRow.task).filter_by(project=self._project)))
             for number in sorted(set(sample(snapshot.votes).tolist()) - done):
                 task = session.get_one(TaskRow, (self._project, number))
                 address = shown.media(task.data)
                 # Another host is only asked for what it has already given the model.
-                if address.startswith("/data/") or (features and features.known[number]):
+                if address.startswith("/data/") or (features and features.known[number] and _heard(features)):
                     clips.append((task, address))
                 if len(clips) == CLIPS_AT_ONCE:
                     break

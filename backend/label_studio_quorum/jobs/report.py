@@ -51,7 +51,7 @@ def _features(decision: Decision, job: FeatureJob | None) -> dict[str, Any]:
     return {
         "done": int(features.known.sum()) if features else 0,
         "failed": len(failures),
-        "total": int((~decision.snapshot.tasks.deleted).sum()) if job else 0,
+        "total": int((~decision.snapshot.tasks.deleted).sum()) if job and job.reads else 0,
         "unreadable": [{"task": id, "reason": failures[id]} for id in sorted(failures)[:FAILURES_LISTED]],
     }
 

@@ -62,7 +62,7 @@ async function keepFresh() {
 }
 
 async function explainSilence(audio) {
-  const reply = await fetch(`${audio.src}?format=json`, { headers: { Range: "bytes=0-0" } });
+  const reply = await fetch(`${audio.src}&format=json`, { headers: { Range: "bytes=0-0" } });
   const note = document.getElementById("unplayable");
   note.textContent = reply.ok ? "This browser cannot play the clip." : (await reply.json()).error;
   note.hidden = false;

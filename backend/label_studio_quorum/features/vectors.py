@@ -1,0 +1,70 @@
+"""Vectors that a team has already put in its tasks' data."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import FeatureArray
+from label_studio_quorum.core.snapshot import Features
+
+VERSION = "vectors-1"
+MAX_WIDTH = 16_384
+NARROWEST_UNNAMED = 8
+"""A box, a colour or a place is a list of numbers too."""
+SAMPLE = 200
+ALIKE = 0.8
+
+_NAMED = re.compile(r"emb|vec|feat", re.IGNORECASE)
+
+
+def find_key(data: Sequence[Mapping[str, object]], shown: Collection[str]) -> str | None:
+    """The key, other than those `shown`, under which tasks hold lists of numbers that are nearly all equally long."""
+    widths: dict[str, Counter[int]] = defaultdict(Counter)
+    for values in _sample(data):
+        for key, value in values.items():
+            if key not in shown and (vector := _vector(value)) is not None:
+                # Whole numbers are more often ids than measurements.
+                telling = len(vector) >= NARROWEST_UNNAMED and (vector % 1).any()
+                widths[key][len(vector) if telling or _NAMED.search(key) else 0] += 1
+    found = []
+    for key, counts in widths.items():
+        [(width, count)] = counts.most_common(1)
+        if width > 1 and count >= max(2, ALIKE * counts.total()):
+            found.append((bool(_NAMED.search(key)), count, width, key))
+    return max(found)[-1] if found else None
+
+
+def usual_width(values: Sequence[object]) -> int:
+    vectors = map(_vector, [value for value in values if value][:SAMPLE])
+    counts = Counter(len(vector) for vector in vectors if vector is not None)
+    return max(counts, key=counts.__getitem__, default=0)
+
+
+def vector_features(values: Sequence[object], width: int) -> Features:
+    """A task is known if its value is a list of `width` finite numbers."""
+    rows, known = np.zeros((len(values), width), np.float32), np.zeros(len(values), bool)
+    for number, vector in enumerate(map(_vector, values)):
+        if vector is not None and len(vector) == width:
+            rows[number], known[number] = vector, True
+    return Features(rows, known)
+
+
+def _sample(data: Sequence[Mapping[str, object]]) -> Sequence[Mapping[str, object]]:
+    return data[:: 1 + len(data) // SAMPLE]
+
+
+def _vector(value: object) -> FeatureArray | None:
+    """Tasks that came from a CSV file hold their lists as JSON."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(value, str) and value.lstrip().startswith("["):
+            value = json.loads(value)
+        if isinstance(value, list) and 0 < len(value) <= MAX_WIDTH and isinstance(value[0], int | float):
+            vector = np.array(value)
+            # The methods square these in 32 bits.
+            if vector.dtype.kind in "if" and (np.abs(vector) < 1e15).all():
+                return vector.astype(np.float32)
+    return None

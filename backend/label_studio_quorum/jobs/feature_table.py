@@ -1,0 +1,123 @@
+"""The features of a mirror's tasks, as far as they are known."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from label_studio_quorum.core.arrays import BoolArray, FeatureArray
+from label_studio_quorum.core.snapshot import Features
+from label_studio_quorum.features.joining import join
+from label_studio_quorum.features.readers import Block, Reader, Readers, read_in_place
+from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.features import cached_vectors, media_key
+from label_studio_quorum.store.mirror import Mirror
+
+Slot = tuple[str, str]
+"""An extractor's version and a clip's key: where a vector is cached."""
+
+_LACKS = {"table": "no table with a telling cell", "vector": "no list of finite numbers, as long as the others',"}
+
+
+class FeatureTable:
+    def __init__(self, store: Store, mirror: Mirror, readers: Readers) -> None:
+        self._mirror = mirror
+        self._readers = readers
+        self._revision = -1
+        self._extracted = [_Extracted(store, reader) for reader in readers.chosen if reader.extractor]
+        self._in_place: list[Block] = []
+        self._joined: tuple[BoolArray, Features | None] | None = None
+        self.empty: dict[int, str] = {}
+        """Why a task has nothing to read, by its number."""
+
+    @property
+    def reads(self) -> bool:
+        """Whether the tasks have any data that a model knows."""
+        return bool(self._extracted or self._in_place)
+
+    def refresh(self) -> bool:
+        """Follow new, edited and deleted tasks. Tells whether there were any."""
+        if self._revision == self._mirror.task_revision:
+            return False
+        self._revision, self._joined = self._mirror.task_revision, None
+        tasks = list(self._mirror.tasks)
+        data = [{} if task.deleted else task.data for task in tasks]
+        readers = self._readers.for_tasks([one for one in data if one])
+        self._in_place = [read_in_place(reader, data) for reader in readers if not reader.extractor]
+        readable = np.array([task.deleted for task in tasks], bool)
+        for block in self._in_place:
+            readable |= block.features.known
+        for extracted in self._extracted:
+            readable |= extracted.refresh(data)
+        lacks = [f"{_LACKS.get(str(reader.input.kind), 'no text')} for {reader.input.template}" for reader in readers]
+        numbers = np.flatnonzero(~readable).tolist() if readers else []
+        self.empty = dict.fromkeys(numbers, f"its data has {' and '.join(lacks)}")
+        return True
+
+    def missing(self) -> Iterator[tuple[Slot, Reader, list[int]]]:
+        """What is not in the cache, with the numbers of the tasks that need it."""
+        for extracted in self._extracted:
+            for key, numbers in extracted.missing.items():
+                yield (extracted.version, key), extracted.reader, numbers
+
+    def fill(self, slot: Slot, vector: FeatureArray) -> None:
+        self._joined = None
+        for extracted in self._extracted:
+            if extracted.version == slot[0]:
+                extracted.fill(slot[1], vector)
+
+    def features(self, expected: Collection[Slot] = ()) -> Features | None:
+        """A task with an input that is still `expected` is not judged by its others."""
+        blocks = [*(extracted.block for extracted in self._extracted), *self._in_place]
+        waiting = np.zeros(len(blocks[0].features.known) if blocks else 0, bool)
+        for slot, _, numbers in self.missing() if len(blocks) > 1 else ():
+            if slot in expected:
+                waiting[numbers] = True
+        if self._joined is None or not np.array_equal(self._joined[0], waiting):
+            self._joined = waiting, join(blocks, waiting)
+        return self._joined[1]
+
+
+class _Extracted:
+    """The vectors of one input."""
+
+    def __init__(self, store: Store, reader: Reader) -> None:
+        self._store = store
+        self.reader = reader
+        self.version = reader.version
+        self._values: FeatureArray = np.zeros((0, 0), dtype=np.float32)
+        self._known = np.zeros(0, dtype=bool)
+        self._keys: list[str | None] = []
+        self.missing: dict[str, list[int]] = {}
+        """Task numbers by the key of their clip."""
+
+    @property
+    def block(self) -> Block:
+        return Block(self.reader, Features(self._values, self._known))
+
+    def refresh(self, data: Sequence[dict[str, Any]]) -> BoolArray:
+        """Tells which tasks have this input."""
+        keys = [self._key(one) for one in data]
+        added = len(keys) - len(self._keys)
+        unchanged = np.array([old == new for old, new in zip(self._keys, keys, strict=False)], dtype=bool)
+        self._known = np.pad(self._known & unchanged, (0, added))
+        self._values = np.pad(self._values, ((0, added), (0, 0)))
+        self._values[~self._known] = 0
+        self._keys, self.missing = keys, {}
+        for number in np.flatnonzero(~self._known).tolist():
+            if key := keys[number]:
+                self.missing.setdefault(key, []).append(number)
+        for key, vector in cached_vectors(self._store, self.version, self.missing):
+            self.fill(key, vector)
+        return np.array([key is not None for key in keys], bool)
+
+    def fill(self, key: str, vector: FeatureArray) -> None:
+        if not self._values.shape[1]:
+            self._values = np.zeros((len(self._keys), len(vector)), dtype=np.float32)
+        numbers = self.missing.pop(key, [])
+        self._values[numbers], self._known[numbers] = vector, True
+
+    def _key(self, data: dict[str, Any]) -> str | None:
+        pieces = self.reader.input.pieces(data) if data else []
+        # The same string gives other words as a page than as plain text, and others again as an address.
+        return media_key(str(self.reader.input.text or "") + "\n".join(pieces)) if pieces else None

@@ -1,0 +1,1 @@
+"""ONNX models that the operator registers, as extractors."""
