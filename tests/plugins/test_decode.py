@@ -108,6 +108,31 @@ def test_audio_past_the_limit_is_refused_whether_or_not_its_header_says_so(monke
         decoded(io.BytesIO(understated))
 
 
+@pytest.mark.parametrize(("container", "picture", "sound"), [("mov", "png", "aac"), ("mp3", "png", "libmp3lame")])
+def test_pictures_beside_the_sound_are_not_decoded(monkeypatch, container, picture, sound):
+    file = io.BytesIO()
+    with av.open(file, "w", format=container) as output:
+        video = output.add_stream(picture, rate=1, width=64, height=64)
+        video.codec_context.pix_fmt = "rgb24"
+        audio = output.add_stream(sound, rate=48_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(melody()[None], "flt", "mono")
+        frame.sample_rate, frame.pts = 48_000, 0
+        still = av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), np.uint8))
+        output.mux([*video.encode(still), *video.encode(None), *audio.encode(frame), *audio.encode(None)])
+    frames, opened = decode._frames, []
+
+    def watched(container):
+        opened.append(container.streams.video[0].codec_context.pix_fmt)
+        return frames(container)
+
+    monkeypatch.setattr(decode, "_frames", watched)
+    assert likeness(decoded(io.BytesIO(file.getvalue()))) > 0.95
+    monkeypatch.setattr(decode, "_NO_PICTURES", {})
+    decoded(io.BytesIO(file.getvalue()))
+    # FFmpeg learns the format of a picture only by decoding it.
+    assert opened == [None, "rgb24"]
+
+
 def test_an_absurd_rate_is_refused():
     with pytest.raises(UnreadableMedia, match="at 2 Hz"):
         decoded(encoded(melody(0.1), rate=2))

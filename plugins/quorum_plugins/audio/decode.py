@@ -22,13 +22,15 @@ MAX_AMPLITUDE = 2.0**31
 # Playlists and concat scripts name other files and URLs. They are not among these formats, and whatever else might
 # follow a reference, such as an M4A with external data, finds no protocol to open it with.
 _ONLY_THIS_FILE = {"format_whitelist": "wav,w64,aiff,flac,mp3,aac,ogg,mov,matroska", "protocol_whitelist": "none"}
+# Opening a file decodes its cover art or first video frame, where half a megabyte can unpack to half a gigabyte.
+_NO_PICTURES = {"max_pixels": "1"}
 
 
 def mono_windows(file: BinaryIO, rate: int, size: int) -> Iterator[FeatureArray]:
     """Yield at least one window of 1 to `size` finite samples at `rate`. A damaged file gives what can be decoded."""
     samples = 0
     try:
-        with av.open(file, "r", container_options=_ONLY_THIS_FILE) as container:
+        with av.open(file, "r", options=_NO_PICTURES, container_options=_ONLY_THIS_FILE) as container:
             _check_length((container.duration or 0) / av.time_base)
             for window in _resampled(_frames(container), rate, size):
                 samples += window.samples
