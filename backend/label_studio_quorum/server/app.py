@@ -2,6 +2,7 @@
 
 import hmac
 import re
+import threading
 from typing import Any
 
 from flask import Flask, Response, jsonify, request
@@ -11,15 +12,22 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.project import SECRET_HEADER
 from label_studio_quorum.service import Service
 
-# "Retrieve predictions" sends all the selected tasks at once, each with its annotations.
+# Anyone can send a body, and parsed JSON takes up to thirty times its size, so far less is parsed than is accepted.
 MAX_REQUEST_BYTES = 256 * 2**20
 MAX_SETUP_BYTES = 4 * 2**20
+MAX_BATCH_BYTES = 16 * 2**20
+MAX_BATCH_TASKS = 50_000
+SMALL_BYTES = 256 * 2**10
+# Parsed configs are cached. A config that offers the most labels that a question may have needs a tenth of these.
+MAX_CONFIG_CHARACTERS = 1_000_000
+MAX_CONFIG_TAGS = 20_000
 MAX_REASON_CHARACTERS = 600
 
 
 def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
+    large_batch = threading.Lock()
 
     @app.before_request
     def authenticate() -> Response | None:
@@ -44,29 +52,39 @@ def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> F
     def setup() -> Response:
         request.max_content_length = MAX_SETUP_BYTES
         body = _body()
-        if not isinstance(body.get("schema"), str):
+        config = body.get("schema")
+        if not isinstance(config, str):
             raise BadRequest("schema must be the project's label config")
-        return jsonify(model_version=service.setup(_project_id(body), body["schema"], body.get("extra_params")))
+        if len(config) > MAX_CONFIG_CHARACTERS or config.count("<") - config.count("</") > MAX_CONFIG_TAGS:
+            raise BadRequest(
+                f"the label config has more than {MAX_CONFIG_CHARACTERS:,} characters or {MAX_CONFIG_TAGS:,} tags; "
+                "shorten it"
+            )
+        return jsonify(model_version=service.setup(_project_id(body), config, body.get("extra_params")))
 
     @app.post("/predict")
     def predict() -> Response:
-        body = _body()
-        tasks = body.get("tasks")
-        if not (isinstance(tasks, list) and all(isinstance(task, dict) for task in tasks)):
-            raise BadRequest("tasks must be a list of objects")
-        return jsonify(results=service.predict(_project_id(body), tasks))
+        if _size() <= SMALL_BYTES:
+            return _predictions(service)
+        if _size() > MAX_BATCH_BYTES or not large_batch.acquire(blocking=False):
+            return _one_at_a_time()
+        try:
+            return _predictions(service)
+        finally:
+            large_batch.release()
 
     @app.post("/webhook")
     def webhook() -> Response:
-        request.max_content_length = MAX_SETUP_BYTES
-        body = _body()
-        event = str(body.get("action"))
-        if event == "START_TRAINING" and SECRET_HEADER not in request.headers:
-            # The button calls the backend directly, without the webhook's headers.
-            service.hint(_project_id(body))
-        elif not service.fit(event, request.headers.get(SECRET_HEADER, "")):
-            raise Forbidden("the event lacks the secret that Quorum sets on a connected project's webhook")
-        return jsonify(status="ok")
+        if (secret := request.headers.get(SECRET_HEADER)) is None:
+            # The Start Training button calls the backend directly, without the webhook's headers.
+            request.max_content_length = MAX_SETUP_BYTES
+            if (body := _body()).get("action") == "START_TRAINING":
+                service.hint(_project_id(body))
+                return jsonify(status="ok")
+        # The secret names the project, so a large payload is not read. An unnamed event has the sync look at it all.
+        elif service.fit(str(_body().get("action")) if _size() <= SMALL_BYTES else "", secret):
+            return jsonify(status="ok")
+        raise Forbidden("the event lacks the secret that Quorum sets on a connected project's webhook")
 
     @app.errorhandler(QuorumError)
     def refuse(error: QuorumError) -> Response:
@@ -79,6 +97,33 @@ def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> F
         return _refusal(error.code or 500, error.description or error.name)
 
     return app
+
+
+def _predictions(service: Service) -> Response:
+    body = _body()
+    tasks = body.get("tasks")
+    if isinstance(tasks, list) and len(tasks) > MAX_BATCH_TASKS:
+        return _one_at_a_time()
+    if not (isinstance(tasks, list) and all(isinstance(task, dict) for task in tasks)):
+        raise BadRequest("tasks must be a list of objects")
+    return jsonify(results=service.predict(_project_id(body), tasks))
+
+
+def _one_at_a_time() -> Response:
+    """Retrieve Predictions sends all selected tasks at once. A single result has Label Studio ask for each in turn."""
+    return jsonify(
+        results=[[]],
+        note=f"one large batch is read at a time, of at most {MAX_BATCH_BYTES:,} bytes and {MAX_BATCH_TASKS:,} tasks; "
+        "send fewer tasks",
+    )
+
+
+def _size() -> int:
+    # A body in chunks states no length, unless the server has gathered it first, as waitress does.
+    size = request.content_length or (MAX_REQUEST_BYTES if "Transfer-Encoding" in request.headers else 0)
+    if size > MAX_REQUEST_BYTES:
+        raise RequestEntityTooLarge
+    return size
 
 
 def _body() -> dict[str, Any]:
