@@ -121,7 +121,7 @@ def test_unreadable_media(label_studio, environment, account, audio_project):
     assert not faults_with(f"{local}/served/clip.wav", f"{local}/served/long.wav", LABEL_STUDIO_API_KEY=personal)
 
     with answering(lambda request: "") as private:
-        unserved, page, renamed, on_private = faults_with(
+        unserved, page, on_private = faults_with(
             f"{local}/unserved.wav",
             f"{local}/served/page.wav",
             f"http://localhost:{port}{local}/served/clip.wav",
@@ -129,13 +129,8 @@ def test_unreadable_media(label_studio, environment, account, audio_project):
         )
     assert "add a Local Files source storage" in unserved
     assert "is not audio" in page
-    assert "LABEL_STUDIO_HOST" in renamed
-    assert f"set LABEL_STUDIO_URL to http://localhost:{port}" in renamed
     assert "QUORUM_MEDIA_HOSTS" in on_private
     assert "hunter2" not in on_private
-    assert (
-        "LABEL_STUDIO_HOST" not in doctor(environment, project.id, LABEL_STUDIO_URL=f"http://localhost:{port}")["Media"]
-    )
 
 
 def test_the_guards_and_tokens_of_a_label_studio_at_its_defaults(tmp_path, monkeypatch, closed_port):

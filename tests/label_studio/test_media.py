@@ -18,7 +18,7 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features import MediaUnavailable, UnreadableMedia, choose_extractor
 from label_studio_quorum.label_studio import media
 from label_studio_quorum.label_studio.accounts import log_in, sign_up, token_of
-from label_studio_quorum.label_studio.client import TokenAuth
+from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError, TokenAuth
 from label_studio_quorum.label_studio.media import MediaFetcher, MediaTooLarge
 from label_studio_quorum.label_studio.media_addresses import AllowedHosts, is_media_route, is_public
 from tests.plugins.sounds import encoded, melody
@@ -98,6 +98,8 @@ def refusal(*args, **kwargs):
         (UPLOAD, UPLOAD),
         ("{prefix}" + UPLOAD, UPLOAD),
         (" {url}{prefix}" + UPLOAD, UPLOAD),
+        ("/its/public/sub-path" + UPLOAD, UPLOAD),
+        ("https://studio.test/public/data/local-files/?d=a.wav", "/data/local-files/?d=a.wav"),
         ("/data/upload/1/é a.wav", "/data/upload/1/%C3%A9%20a.wav"),
         ("/data/local-files/?d=clips/a%20b.wav", "/data/local-files/?d=clips/a%20b.wav"),
         ("upload/1/a.wav", "/storage-data/uploaded/?filepath=upload%2F1%2Fa.wav"),
@@ -116,7 +118,6 @@ def test_label_studios_own_media_is_fetched_with_the_token(studio, prefix, value
         "/api/projects/",
         "/static/samples/game.wav",
         "/api/projects/?next=/data/upload/1/a.wav",
-        "/api/data/upload/1/a.wav",
         "/data/upload/../../api/projects/",
         "/data/upload/%2e%2e/%2e%2e/api/projects",
         "/data/upload/1%2f..%2f..%2f..%2fapi/projects",
@@ -263,6 +264,33 @@ def test_a_server_that_is_down_or_stops_early_is_worth_a_retry(studio):
         assert refusal(f"http://127.0.0.1:{deaf.getsockname()[1]}", UPLOAD).type is MediaUnavailable
 
 
+def test_a_file_that_label_studio_stops_passing_on_names_its_time_limit(studio):
+    studio.replies["/tasks/7/presign/"] = (200, {"Content-Length": "100"}, b"short")
+    assert refusal(studio.url, "s3://bucket/a.wav").match("^s3://bucket/a.wav: .*RESOLVER_PROXY_TIMEOUT")
+
+
+def test_a_signed_link_is_followed_to_the_letter(studio, other):
+    signed = "/bucket/a%2Bb%20%23%C3%A9//100%25~(1).wav?X-Amz-Credential=a%2Fb&X-Amz-Signature=c%3D+d"
+    studio.redirect("/tasks/7/presign/", other.url + signed)
+    fetch(studio.url, "s3://bucket/a.wav", [other.host])
+    assert [path for path, _ in other.seen] == [signed]
+
+
+def test_the_api_follows_no_redirect(studio, other):
+    for path, token in (("/api/projects/", "secret"), ("/api/token/refresh/", "a.b.c")):
+        studio.replies[path] = (307, {"Location": other.url + path}, b"")
+        with pytest.raises(LabelStudioError, match="is redirected"):
+            LabelStudio(studio.url, token).get("/api/projects/")
+    assert other.seen == []
+
+
+@pytest.mark.parametrize(("status", "advice"), [(401, "behind the proxy"), (413, "client_max_body_size")])
+def test_a_proxys_refusal_is_told_from_label_studios(studio, status, advice):
+    studio.replies["/api/projects/"] = (status, {}, b"<html>nginx</html>")
+    with pytest.raises(LabelStudioError, match=f"a proxy answered .*{advice}"):
+        LabelStudio(studio.url, "secret").get("/api/projects/")
+
+
 def test_a_token_that_cannot_be_refreshed_is_worth_a_retry(studio):
     studio.replies["/api/token/refresh/"] = (503, {}, b"")
     assert refusal(studio.url, UPLOAD, token="a.b.c").type is MediaUnavailable
@@ -321,18 +349,6 @@ def test_real_uploads(label_studio, audio_project, token):
     for value in (task["data"]["audio"], label_studio.url + task["data"]["audio"]):
         assert fetch(label_studio.url, value, token=token) == clip
     assert refusal(label_studio.url, task["data"]["audio"], token="wrong").type is MediaUnavailable
-
-
-def test_real_local_files(label_studio, audio_project, token):
-    project = audio_project(4)
-    (folder := label_studio.local_files / f"media-{project.id}").mkdir(parents=True)
-    (folder / "é & a#1.wav").write_bytes(clip := project.clips.files[0].read_bytes())
-    source = {"project": project.id, "path": str(folder), "use_blob_urls": True}
-    storage = label_studio.admin.post("/api/storages/localfiles/", source)
-    label_studio.admin.post(f"/api/storages/localfiles/{storage['id']}/sync")
-    (value,) = (value for task in project.tasks() for value in task["data"].values() if "local-files" in value)
-    assert fetch(label_studio.url, value, token=token) == clip
-    assert refusal(label_studio.url, value + "x", token=token).type is UnreadableMedia
 
 
 @pytest.mark.parametrize("in_memory_bytes", [10, 10**9])

@@ -9,6 +9,7 @@ from label_studio_quorum.label_studio import probes
 from label_studio_quorum.label_studio.client import parsed_url
 from label_studio_quorum.label_studio.media_addresses import shown
 from label_studio_quorum.label_studio.project import Backend, Project
+from label_studio_quorum.label_studio.transport import http_client
 
 HEALTH_SECONDS = 2
 
@@ -58,7 +59,8 @@ def _call_fault(project: Project, url: str, address: str, listed: Backend | None
 def _answers_as_quorum(url: str) -> bool | None:
     """None if nothing answers, which is no fault: an address that suits Label Studio may be unknown here."""
     try:
-        reply = httpx.get(f"{url.rstrip('/')}/health", timeout=HEALTH_SECONDS, trust_env=False)
+        with http_client(timeout=HEALTH_SECONDS, trust_env=False) as http:
+            reply = http.get(f"{url.rstrip('/')}/health")
     except httpx.HTTPError:
         return None
     # A proxy's error page says nothing of what is behind it.

@@ -2,7 +2,8 @@
 
 import httpx
 
-from label_studio_quorum.label_studio.client import TIMEOUT, LabelStudio, LabelStudioError, parsed
+from label_studio_quorum.label_studio.client import TIMEOUT, LabelStudio, LabelStudioError, out_of_reach, parsed
+from label_studio_quorum.label_studio.transport import http_client
 
 # No mail can reach a `.invalid` domain, and no person has an address there.
 OWN_DOMAIN = "@quorum.invalid"
@@ -31,14 +32,14 @@ def token_of(session: httpx.Client) -> str:
 
 
 def _submit_form(url: str, path: str, email: str, password: str) -> httpx.Client:
-    session = httpx.Client(base_url=url, timeout=TIMEOUT, headers={"Referer": f"{url}/"})
+    session = http_client(base_url=url, timeout=TIMEOUT, headers={"Referer": f"{url}/"})
     try:
         form = {"email": email, "password": password, "persist_session": "on"}
         _keep_cookies(session, session.get(path))
         reply = session.post(path, data={**form, "csrfmiddlewaretoken": session.cookies.get("csrftoken")})
     except httpx.TransportError as error:
         session.close()
-        raise LabelStudioError(f"cannot reach Label Studio at {url} ({error})") from None
+        raise out_of_reach(url, error) from None
     # The form is shown again, with status 200, when it is refused.
     if not reply.is_redirect:
         session.close()

@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.label_studio.transport import certificate_advice, http_client
 
 # Bulk routes work inside the request, and take a minute on a large project.
 TIMEOUT = httpx.Timeout(180, connect=5)
@@ -16,7 +17,11 @@ TIMEOUT = httpx.Timeout(180, connect=5)
 REFRESH_AFTER_SECONDS = 240
 # Only reads are retried here. A write that failed may have landed, so the next sync reads before it tries again.
 READ_RETRY_SECONDS = (0.3, 1.5)
-_GATEWAY_ERRORS = (502, 503, 504)
+_PROXY_ADVICE = {
+    401: "Quorum sends only its token, so let it through, or set LABEL_STUDIO_URL to an address behind the proxy",
+    413: "raise its limit on a request's size, which in nginx is client_max_body_size",
+    **dict.fromkeys((502, 503, 504), "check that Label Studio is running behind it"),
+}
 _WHOAMI = "/api/current-user/whoami"
 
 
@@ -59,7 +64,8 @@ class TokenAuth(httpx.Auth):
             return f"Token {self._token}"
         with self._lock:
             if time.monotonic() >= self._stale_at:
-                response = httpx.post(self._refresh_url, json={"refresh": self._token}, timeout=self._timeout)
+                with http_client(timeout=self._timeout) as http:
+                    response = http.post(self._refresh_url, json={"refresh": self._token})
                 self._access = parsed(response)["access"]
                 self._stale_at = time.monotonic() + REFRESH_AFTER_SECONDS
             return f"Bearer {self._access}"
@@ -73,7 +79,7 @@ class LabelStudio:
     ) -> None:
         self.url = url.rstrip("/")
         self.auth = TokenAuth(self.url, token, timeout)
-        self.http = httpx.Client(base_url=parsed_url(self.url), auth=self.auth, timeout=timeout)
+        self.http = http_client(base_url=parsed_url(self.url), auth=self.auth, timeout=timeout)
         self._retry_after = retry_after
         self._clock_offset = 0.0
 
@@ -118,15 +124,20 @@ class LabelStudio:
         try:
             response = self.http.request(method, path, json=json, params=params)
         except httpx.TransportError as error:
-            raise LabelStudioError(
-                f"cannot reach Label Studio at {self.url} ({str(error) or type(error).__name__}); "
-                "check that it is running and that LABEL_STUDIO_URL is its address as seen from Quorum"
-            ) from None
+            raise out_of_reach(self.url, error) from None
         if "date" in response.headers:
             offset = parsedate_to_datetime(response.headers["date"]).timestamp() - time.time()
             # The header counts whole seconds, so a small offset is only noise.
             self._clock_offset = offset if abs(offset) > 2 else 0.0
         return response
+
+
+def out_of_reach(url: str, error: httpx.TransportError) -> LabelStudioError:
+    advice = "check that it is running and that LABEL_STUDIO_URL is its address as seen from Quorum"
+    return LabelStudioError(
+        f"cannot reach Label Studio at {url} ({str(error) or type(error).__name__}); "
+        f"{certificate_advice(error) or advice}"
+    )
 
 
 def parsed_url(url: str) -> httpx.URL:
@@ -145,10 +156,8 @@ def parsed(response: httpx.Response) -> Any:
         body = None
         if response.is_success or status == 404:
             raise _not_label_studio(request, status) from None
-        if status in _GATEWAY_ERRORS:
-            raise LabelStudioError(
-                f"a proxy answered {request} with {status}; check that Label Studio is running behind it", status
-            ) from None
+        if advice := _PROXY_ADVICE.get(status):
+            raise LabelStudioError(f"a proxy answered {request} with {status}; {advice}", status) from None
     if response.is_success:
         return body
     if response.is_redirect:

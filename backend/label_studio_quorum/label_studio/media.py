@@ -1,6 +1,5 @@
 """Fetching a task's media without letting the task's data steer the token, or a request, where it should not go."""
 
-import logging
 import socket
 import threading
 import urllib.request
@@ -16,6 +15,7 @@ import httpx
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features import MediaUnavailable, UnreadableMedia
 from label_studio_quorum.label_studio.media_addresses import (
+    STORAGE_SCHEMES,
     AllowedHosts,
     is_media_route,
     is_public,
@@ -24,6 +24,7 @@ from label_studio_quorum.label_studio.media_addresses import (
     same_origin,
     shown,
 )
+from label_studio_quorum.label_studio.transport import certificate_advice, http_client
 
 __all__ = ["MediaFetcher", "MediaTooLarge", "MediaUnavailable", "UnreadableMedia"]
 
@@ -62,12 +63,9 @@ class MediaFetcher:
         # address, and the deadline can cut it.
         limits = httpx.Limits(max_keepalive_connections=0)
         no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        tls = httpx.create_ssl_context()
-        self._trusted = httpx.Client(verify=tls, limits=limits, cookies=no_cookies)
+        self._trusted = http_client(limits=limits, cookies=no_cookies)
         # This one ignores proxy settings: a proxy would pick the address itself.
-        self._direct = httpx.Client(verify=tls, limits=limits, cookies=no_cookies, trust_env=False)
-        # At the level INFO, httpx logs every URL with its signature.
-        logging.getLogger("httpx").setLevel(logging.WARNING)
+        self._direct = http_client(limits=limits, cookies=no_cookies, trust_env=False)
 
     @contextmanager
     def open(self, value: str, task_id: int) -> Iterator[BinaryIO]:
@@ -78,9 +76,8 @@ class MediaFetcher:
                 if value[:5].lower() == "data:":
                     self._save([urllib.request.DataHandler().data_open(urllib.request.Request(value)).read()], file)
                 else:
-                    url = locate(value, task_id, self._base)
-                    with _under_another_name(url, self._base):
-                        self._download(url, file)
+                    with _naming_the_object(value):
+                        self._download(locate(value, task_id, self._base), file)
             except (httpx.InvalidURL, ValueError, OverflowError):
                 raise not_a_link() from None
             file.seek(0)
@@ -188,24 +185,29 @@ def _explained(url: httpx.URL, deadline: _Deadline) -> Iterator[None]:
         deadline.check()
         # Other errors quote what the server sent, which may be a signed link.
         cause = str(error) if isinstance(error, httpx.ConnectError | OSError) else type(error).__name__
-        raise MediaUnavailable(f"cannot fetch {shown(url)} ({cause}); check that Quorum can reach it") from None
+        advice = certificate_advice(error) or "check that Quorum can reach it"
+        if isinstance(error, httpx.RemoteProtocolError | httpx.ReadTimeout) and _is_storage_link(url):
+            advice = "Label Studio passes a file on for 20 s only, so raise its RESOLVER_PROXY_TIMEOUT or presign links"
+        raise MediaUnavailable(f"cannot fetch {shown(url)} ({cause}); {advice}") from None
     # A body of no stated length seems complete when it is cut.
     deadline.check()
 
 
 @contextmanager
-def _under_another_name(url: httpx.URL, base: httpx.URL) -> Iterator[None]:
-    """Whatever stops a link to local files that is not at `base`, the cause is that the two addresses differ."""
+def _naming_the_object(value: str) -> Iterator[None]:
+    """Label Studio's link to an object in a bucket does not say which one it is."""
     try:
         yield
     except UnreadableMedia as error:
-        host, route, _ = shown(url).partition("/data/local-files")
-        if not route or is_media_route(url, base) or isinstance(error, MediaTooLarge):
+        if not value.startswith(STORAGE_SCHEMES):
             raise
-        raise type(error)(
-            f"the task's local file is at {host}, which Label Studio takes from LABEL_STUDIO_HOST, but the token goes "
-            f"only to {shown(base).rstrip('/')}; if both are this Label Studio, set LABEL_STUDIO_URL to {host}"
-        ) from None
+        name, question_mark, _ = value.partition("?")
+        flaw = " (Label Studio cuts this name at its question mark, so rename the file)" if question_mark else ""
+        raise type(error)(f"{name[:300]}{flaw}: {error}") from None
+
+
+def _is_storage_link(url: httpx.URL) -> bool:
+    return "fileuri" in url.params
 
 
 def _public_addresses(url: httpx.URL) -> list[str]:
@@ -228,6 +230,10 @@ def _check_status(url: httpx.URL, status: int) -> None:
                 if status == 403
                 else "check that the file exists, and add a Local Files source storage on its folder"
             )
+        if status == 404 and _is_storage_link(url):
+            advice = "add a source storage on its bucket to the project"
+        if status == 424:
+            advice = "check that the file exists, and that the source storage's keys can read it"
         if status == 401:
             advice = "the token is sent only for Label Studio's own files at LABEL_STUDIO_URL, so check both"
         raise fault(f"{shown(url)} answered {status} {httpx.codes.get_reason_phrase(status)}; {advice}")

@@ -19,6 +19,9 @@ _MEDIA_ROUTE = re.compile(
     r"/data/upload(/\w[^/\\%;\x00-\x1f]*)+|/data/local-files/?|/storage-data/uploaded/?"
     r"|/(tasks|projects)/[0-9]+/(presign|resolve)/?"
 )
+# What Label Studio puts before these is its LABEL_STUDIO_HOST at the time of the import: the sub-path for an upload,
+# and the whole address for a local file. Quorum may know it by another, as inside a container network.
+_OWN_FILE = re.compile(r"(?:/[^/?#]+){0,8}?(/data/upload/.*)|(?:https?:/)?(?:/[^/?#]+){0,9}?(/data/local-files/?\?.*)")
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 # Azure serves its virtual machines' configuration from this address, which looks public.
@@ -26,7 +29,7 @@ _AZURE_PLATFORM = ip_address("168.63.129.16")
 
 
 def locate(value: str, task_id: int, base: httpx.URL) -> httpx.URL:
-    """The URL that Label Studio's own page would load for this value."""
+    """Where Quorum finds the file that Label Studio's own page would load for this value."""
     root = str(base).rstrip("/")
     if value.startswith(STORAGE_SCHEMES):
         fileuri = base64.urlsafe_b64encode(value.encode()).decode()
@@ -34,6 +37,8 @@ def locate(value: str, task_id: int, base: httpx.URL) -> httpx.URL:
     if value.startswith("upload/"):
         # The form that uploads take when Label Studio keeps them in a bucket.
         return httpx.URL(f"{root}/storage-data/uploaded/", params={"filepath": value})
+    if (own := _OWN_FILE.fullmatch(value)) and is_media_route(url := httpx.URL(root + (own[1] or own[2])), base):
+        return url
     if not value.startswith("/"):
         return httpx.URL(value)
     if value.startswith("//"):

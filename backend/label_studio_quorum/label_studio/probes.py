@@ -18,7 +18,7 @@ _CAUSES = {
     "resolve hostname": "its host name is unknown there",
     "Failed to resolve": "its host name is unknown there",
     "Read timed out": "it takes the call but does not answer in time",
-    "SSLError": "TLS fails, and Quorum itself speaks plain http",
+    "SSLError": "TLS fails (Quorum itself speaks plain http, and Label Studio must trust the certificate of a proxy)",
     "Client Error": "something else answers there",
     "Server Error": "a proxy or another server answers there with an error",
 }
