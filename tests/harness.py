@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 from label_studio_quorum.demo.backend import Backend
 from label_studio_quorum.demo.studio import VERSION
@@ -9,6 +10,7 @@ from label_studio_quorum.demo.team import PATIENCE_SECONDS
 
 RELEASE = tuple(map(int, VERSION.split(".")[:2]))
 """Of the Label Studio under test, such as (1, 23)."""
+EXAMPLES = Path(__file__).parents[1] / "examples"
 FIVE = ("careful", "careful", "careful", "sloppy", "random")
 
 

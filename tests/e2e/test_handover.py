@@ -16,14 +16,15 @@ from tests.e2e.observing import (
     truth_of,
     vote,
 )
-from tests.harness import set_extra_params, wait_for
+from tests.harness import RELEASE, set_extra_params, wait_for
 
 THREE = ["careful"] * 3
 
 
 def team_settings(project):
     settings = settings_of(project)
-    return {key: settings[key] for key in ("model_version", *QUEUE_SETTINGS)}
+    lacking = () if RELEASE >= (1, 23) else ("annotator_evaluation_enabled",)
+    return {key: settings[key] for key in ("model_version", *QUEUE_SETTINGS) if key not in lacking}
 
 
 def prelabel(project, ids, label):

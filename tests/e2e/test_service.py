@@ -20,7 +20,7 @@ from tests.e2e.observing import (
     vote,
     written_order,
 )
-from tests.harness import Quorum, wait_for
+from tests.harness import RELEASE, Quorum, wait_for
 
 
 def test_two_projects_with_a_personal_token_and_a_supplied_account(label_studio, audio_project, account, tmp_path):
@@ -32,7 +32,8 @@ def test_two_projects_with_a_personal_token_and_a_supplied_account(label_studio,
         # Too slow to be of help, so it is the webhook that is tested.
         "QUORUM_POLL_SECONDS": "3000",
     }
-    assert environment["LABEL_STUDIO_API_KEY"].count(".") == 2
+    # 1.13 has only legacy tokens.
+    assert environment["LABEL_STUDIO_API_KEY"].count(".") == (2 if RELEASE >= (1, 20) else 0)
     projects = audio_project(3, maximum_annotations=3), audio_project(3, seed=1)
     with Quorum(label_studio, tmp_path, **environment) as quorum:
         assert httpx.post(f"{quorum.url}/setup", json={}).status_code == 401
@@ -151,6 +152,22 @@ def test_tasks_and_answers_that_come_and_go(quorum, audio_project, account):
     assert (status["tasks"], status["votes"], status["features"]["done"]) == (4, 1, 3)
     assert [clip["task"] for clip in status["features"]["unreadable"]] == [last]
     assert "they still go to people" in status["faults"][0]
+
+
+def test_two_answers_by_one_person_leave_room_for_a_colleague(quorum, audio_project, simulated_team):
+    """Older servers close a task by its annotations, and newer ones by its authors."""
+    project = audio_project(2)
+    team, truth = simulated_team(project, ["careful"] * 2), truth_of(project)
+    twice, other = sorted(truth)
+    vote(team.accounts[1], other, truth[other])
+    quorum.connect(project.id, ["features=none", "min_votes=2", "max_votes=2"])
+    quorum.wait_until_caught_up(project.id)
+    for _ in range(2):
+        vote(team.accounts[0], twice, truth[twice])
+        quorum.wait_until_caught_up(project.id)
+    assert [answer.task for answer in quorum.finish(team, only=[1])] == [twice]
+    assert open_ids(project) == set()
+    assert_one_final_label_each(project, finished_before=[other])
 
 
 def test_a_lock_that_was_walked_away_from_holds_nothing_up(quorum, audio_project, simulated_team):

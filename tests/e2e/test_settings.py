@@ -117,6 +117,9 @@ def test_settings_that_someone_changes_are_put_right(quorum, audio_project):
             lambda: len(written_order(project)) == 6 and settings_of(project)["maximum_annotations"] == 1, "repair"
         )
     assert settings_of(project)["sampling"] == "Uncertainty sampling"
+    gold_first = "annotator_evaluation_enabled" if RELEASE >= (1, 23) else "show_ground_truth_first"
+    project.admin.patch(f"/api/projects/{project.id}/", {gold_first: True})
+    wait_for(lambda: not settings_of(project)[gold_first], "ground truth to lose its place in the queue")
 
 
 @pytest.mark.parametrize("can_delete", [False, True])

@@ -26,6 +26,7 @@ QUEUE_SETTINGS: dict[str, Any] = {
     "show_collab_predictions": False,
     "show_overlap_first": False,
     "annotator_evaluation_enabled": False,
+    "show_ground_truth_first": False,
     "evaluate_predictions_automatically": False,
     "min_annotations_to_start_training": 0,
 }
@@ -74,6 +75,9 @@ class Project:
     def details(self) -> Details:
         row = self.client.get(self._path)
         settings = {key: row[key] for key in ("model_version", *QUEUE_SETTINGS) if key in row}
+        if "annotator_evaluation_enabled" in row:
+            # That switch has taken over from this one, which servers since then keep but ignore.
+            settings.pop("show_ground_truth_first", None)
         return Details(
             row["title"],
             row["created_at"],
