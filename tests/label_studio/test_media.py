@@ -269,6 +269,11 @@ def test_a_file_that_label_studio_stops_passing_on_names_its_time_limit(studio):
     assert refusal(studio.url, "s3://bucket/a.wav").match("^s3://bucket/a.wav: .*RESOLVER_PROXY_TIMEOUT")
 
 
+def test_an_upload_that_is_left_to_nginx_is_not_taken_for_an_empty_file(studio):
+    studio.replies["/storage-data/uploaded/"] = (200, {"X-Accel-Redirect": "/file_download/a.wav"}, b"")
+    assert refusal(studio.url, "upload/1/a.wav").match("USE_NGINX_FOR_UPLOADS")
+
+
 def test_a_signed_link_is_followed_to_the_letter(studio, other):
     signed = "/bucket/a%2Bb%20%23%C3%A9//100%25~(1).wav?X-Amz-Credential=a%2Fb&X-Amz-Signature=c%3D+d"
     studio.redirect("/tasks/7/presign/", other.url + signed)

@@ -124,6 +124,12 @@ class MediaFetcher:
         return send(self._direct, url.copy_with(host=last))
 
     def _save_body(self, response: httpx.Response, file: BinaryIO) -> None:
+        # An instruction to nginx, in place of the file.
+        if "X-Accel-Redirect" in response.headers:
+            raise UnreadableMedia(
+                "Label Studio leaves uploads in a bucket for its nginx to serve; "
+                "set LABEL_STUDIO_URL to that nginx, or start Label Studio with USE_NGINX_FOR_UPLOADS=false"
+            )
         self._check_size(int(response.headers.get("Content-Length", 0)))
         # Buckets send gzip unasked. Stronger or stacked encodings can swell one chunk past all memory.
         gzipped = response.headers.get("Content-Encoding") == "gzip"
