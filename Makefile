@@ -3,9 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: test demo chromium
+.PHONY: test demo chromium servers
 
-test: .venv/dev-installed chromium
+test: .venv/dev-installed chromium servers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -33,3 +33,11 @@ chromium: .venv/dev-installed
 	elif [ "$$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release && apt-get update -qq; then \
 		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; \
 	else $(BIN)/playwright install --only-shell chromium; fi
+
+# The tests start their own Redis and PostgreSQL, so they need only the programs.
+servers:
+	@if command -v redis-server >/dev/null && { command -v initdb || ls /usr/lib/postgresql/*/bin/initdb; } >/dev/null 2>&1; then :; \
+	elif command -v apt-get >/dev/null; then \
+		[ "$$(id -u)" = 0 ] || sudo=sudo; $$sudo apt-get update -qq && \
+		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends postgresql redis-server >/dev/null; \
+	else echo "The tests need redis-server and PostgreSQL's initdb on the path; install them" >&2; exit 1; fi

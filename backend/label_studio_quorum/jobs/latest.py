@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from label_studio_quorum.errors import QuorumError
+
 log = logging.getLogger(__name__)
 
 SHORTEST_REST_SECONDS = 2.0
@@ -37,8 +39,8 @@ class Latest:
             try:
                 work()
                 self.failed = False
-            except Exception:
-                log.exception("The %s job failed", self._name)
+            except Exception as error:
+                log.error("The %s job failed: %s", self._name, error, exc_info=not isinstance(error, QuorumError))
                 self.failed = True
             time.sleep(max(SHORTEST_REST_SECONDS, REST_FOR_A_SECOND * (time.thread_time() - began)))
 
