@@ -39,7 +39,7 @@ def test_large_requests_are_served_and_no_secret_gets_out(label_studio, audio_pr
             httpx.get(f"{quorum.url}/dashboard/projects/{project.id}/{page}", auth=("", label_studio.password))
             for page in ("", "settings", "tasks", f"tasks/{max(tasks)}/media")
         ]
-    admin.delete(f"/api/projects/{project.id}/")
+    admin.delete(f"/api/tasks/{max(tasks)}/")
     assert [page.status_code for page in pages] == [200, 200, 200, 502]
     said = f"{quorum.log.read_text()}{status}{''.join(page.text for page in pages)}"
     assert "QUORUM_MEDIA_HOSTS" in said

@@ -77,6 +77,9 @@ def call_unlisted(client: LabelStudio, project: int, url: str) -> tuple[int | No
             if webhook["url"] == f"{url}/{_DEAD_END}/webhook":
                 client.delete(f"/api/webhooks/{webhook['id']}/")
         client.delete(f"/api/ml/{parsed(reply)['id']}")
+        # Label Studio clears this in a signal handler, which deleting any project can silence until a restart.
+        if client.get(f"/api/projects/{project}/")["model_version"] == _DEAD_END:
+            client.patch(f"/api/projects/{project}/", {"model_version": ""})
         return 200, ""
     cause = str(_body(reply).get("validation_errors") or _body(reply).get("detail"))
     # A password is asked for only once the call has arrived.
