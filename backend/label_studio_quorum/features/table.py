@@ -13,12 +13,16 @@ import numpy as np
 from label_studio_quorum.core.snapshot import Features
 
 VERSION = "table-1"
-MAX_CELLS = 2000
-"""Of a larger table, the first are read. No more features than this are made, either."""
+MAX_CELLS = 1000
+"""Of a larger table, the first are read."""
+MAX_WIDTH = 5000
+SAY = 4
+"""The methods give each feature the same weight. A number is repeated this often, so that it counts as much as a column
+of several words, and more than whether it is there."""
 MAX_LEVELS = 30
 FEWEST = 3
 RAREST = 0.01
-"""The methods give each feature the same weight, so a value that few tasks have must not become one."""
+"""A word that fewer tasks have would be blown up into noise."""
 LONGEST_LEVEL = 100
 LINEAR_WITHIN = 2.0
 """In units of a column's spread. Beyond it, numbers count by their logarithm, so that no outlier flattens the rest."""
@@ -30,17 +34,17 @@ _EMPTY = ""
 
 @dataclass(frozen=True)
 class Column:
-    """Gives one feature for its numbers, unless `spread` is zero, and one for each of its `levels`."""
+    """Gives features for its numbers, unless `spread` is zero, and one for each of its `levels`."""
 
     name: str
     centre: float
     spread: float
     levels: tuple[str, ...]
-    """The words that it often holds. An empty cell is the empty word."""
+    """The words that it often holds, repeated if they are few. An empty cell is the empty word."""
 
     @property
     def width(self) -> int:
-        return bool(self.spread) + len(self.levels)
+        return SAY * bool(self.spread) + len(self.levels)
 
 
 def entries_of(table: object) -> Iterator[tuple[str, object]]:
@@ -73,7 +77,7 @@ def columns_of(tables: Sequence[Cells]) -> tuple[Column, ...]:
     total, columns, width = sum(map(bool, tables)), [], 0
     for name in sorted(filled, key=lambda name: (-len(filled[name]), name)):
         column = _column(name, filled[name], total)
-        if column.width and (width := width + column.width) <= MAX_CELLS:
+        if column.width and (width := width + column.width) <= MAX_WIDTH:
             columns.append(column)
     return tuple(columns)
 
@@ -87,8 +91,9 @@ def table_features(columns: Sequence[Column], tables: Sequence[Cells]) -> Featur
         known |= np.array([cell != _EMPTY for cell in cells], bool)
         if column.spread:
             numbers = np.array([column.centre if isinstance(cell, str) else cell for cell in cells])
-            values[:, at] = LINEAR_WITHIN * np.arcsinh((numbers - column.centre) / (LINEAR_WITHIN * column.spread))
-            at += 1
+            scaled = LINEAR_WITHIN * np.arcsinh((numbers - column.centre) / (LINEAR_WITHIN * column.spread))
+            values[:, at : at + SAY] = scaled[:, None]
+            at += SAY
         for level in column.levels:
             values[:, at] = [cell == level for cell in cells]
             at += 1
@@ -108,10 +113,8 @@ def _column(name: str, cells: Sequence[float | str], total: int) -> Column:
     counts = Counter(cell for cell in cells if isinstance(cell, str))
     counts[_EMPTY] = total - len(cells)
     levels = [level for level, count in counts.most_common(MAX_LEVELS) if fewest <= count <= total - fewest]
-    # Of two words that fill a column, one says it all.
-    if len(levels) == 2 and sum(counts[level] for level in levels) == total:
-        levels.pop()
-    return Column(name, centre, spread, tuple(levels))
+    repeats = 1 if spread or not levels else max(1, SAY // len(levels))
+    return Column(name, centre, spread, tuple(levels) * repeats)
 
 
 def _cell(value: object) -> float | str:

@@ -128,7 +128,7 @@ def _grown(snapshot: Snapshot, count: int, features: Features | None, held_out: 
         source=np.pad(old.source, (0, new), constant_values=Source.GUESS),
         label=np.pad(old.label, (0, new), constant_values=NO_LABEL),
     )
-    known = Features(features.values[:count], features.known[:count]) if features else None
+    known = replace(features, values=features.values[:count], known=features.known[:count]) if features else None
     return replace(snapshot, tasks=tasks, features=known)
 
 

@@ -1,7 +1,6 @@
 """An image as a browser shows it, whatever way it was saved."""
 
 import threading
-import warnings
 from contextlib import nullcontext, suppress
 from typing import BinaryIO
 
@@ -17,9 +16,8 @@ MAX_PIXELS = 250_000_000
 """A phone's largest photos have 200 million."""
 LARGE_PIXELS = 30_000_000
 
-# Pillow checks this as soon as a header tells it a size, but only warns up to twice as many.
+# Pillow checks this wherever a header tells it a size, but only warns up to twice as many.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 # One at a time, or memory would grow with the number of cores.
 _large = threading.Lock()
 
@@ -28,11 +26,13 @@ def read_image(file: BinaryIO, side: int, *, square: bool = True) -> Image.Image
     """The first frame: upright, in RGB, and on white. Stretched to a square, or else shrunk to fit in one."""
     try:
         with Image.open(file, formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
             # A JPEG can be decoded at a fraction of its size, in a fraction of the time.
             image.draft(None, (2 * side, 2 * side) if square else (side, side))
             with _large if image.width * image.height > LARGE_PIXELS else nullcontext():
                 small = _shrunk(image, side, square)
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError:
         raise UnreadableMedia(f"the image has more than {MAX_PIXELS:,} pixels; scale it down") from None
     except UnidentifiedImageError:
         raise UnreadableMedia("it is not a JPEG, PNG, WebP, GIF, TIFF, BMP or AVIF image; convert it") from None

@@ -13,7 +13,8 @@ from quorum_plugins.graph import EVERY_PRODUCT, Graph
 
 LAYERS = 12
 HEADS = 6
-EXACT: tuple[str, ...] = ("embeddings",)
+EXACT = ("embeddings", "encoder.layer.0.mlp")
+"""These see a few values so large that integers would round the rest away."""
 
 
 def build_graph(weights: Path, grid: int, *, quantize: bool = True) -> bytes:
