@@ -11,7 +11,6 @@ import numpy as np
 from label_studio_quorum.core.arrays import FeatureArray, FloatArray, IntArray
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features.text import Text, text_in
 from label_studio_quorum.replay.sheet import Row, read_rows
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
@@ -67,13 +66,6 @@ class DataFolder:
     def kind(self) -> str | None:
         """The kind of data that features could be computed from."""
         return "audio" if any(self.files) else "text" if self.text_field else None
-
-    @property
-    def sources(self) -> Sequence[Path | Text | None]:
-        """What each task's features are computed from."""
-        if any(self.files) or not self.text_field:
-            return self.files
-        return [text_in(row.get(self.text_field)) for row in self.data]
 
     @property
     def groups(self) -> tuple[str, ...]:
