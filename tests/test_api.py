@@ -77,6 +77,21 @@ def test_every_form_and_order_of_a_table_gives_the_same(tmp_path):
         assert (result.tasks, result.annotators, result.labels) == (wanted.tasks, wanted.annotators, ["01", "NA", "é"])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_order_of_votes_and_the_names_of_labels_and_annotators_change_nothing(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(simulated(60)[0])[:200]
+    people, labels = rng.permutation(5) * 10**12 - 7, rng.permutation(3)
+    task, annotator, label = rng.permutation(rows).T
+    renamed = pd.DataFrame(
+        {"task": task, "annotator": people[annotator], "label": np.array(list("xyz"))[labels][label]}
+    )
+    one, other = consensus(rows, numeric=False, seed=seed), consensus(renamed, seed=seed)
+    assert other.distribution[:, labels] == pytest.approx(one.distribution)
+    assert other.tasks["label"] == ["xyz"[labels[label]] for label in one.tasks["label"]]
+    assert other.annotators["trust"] == pytest.approx(np.array(one.annotators["trust"])[np.argsort(people)])
+
+
 def test_values_keep_their_types():
     day = pd.Timestamp("2020-01-02")
     frame = pd.DataFrame({"task": [2**60 + 1, 7], "annotator": [day, day], "label": [True, False]})
@@ -137,6 +152,8 @@ def test_features_label_the_tasks_that_have_no_vote():
     [
         *[([*FEW, ("t2", "b", gap)], {}, "row 3 .* the label is missing") for gap in (None, np.nan, pd.NA, " ")],
         (pd.DataFrame([*FEW, (None, "b", "x")], columns=COLUMNS), {}, "row 3 .* the task is missing"),
+        (pd.DataFrame([*FEW, ("t2", "b", None)], columns=COLUMNS, dtype="category"), {}, "row 3 .* label is missing"),
+        (pd.DataFrame([(1, 1, 1), (2, None, 2)], columns=COLUMNS, dtype="Int64"), {}, "row 1 .* annotator is missing"),
         ([{"task": 1, "annotator": "a", "label": "x"}, {"task": 2, "label": "y"}], {}, "the annotator is missing"),
         (pd.DataFrame(FEW, columns=["task", "worker", "label"]), {}, "column 'annotator', and has 'task', 'worker'"),
         (pd.DataFrame([(1, 2, 3, 4)], columns=[*COLUMNS, "label"]), {}, "needs one column 'label'"),

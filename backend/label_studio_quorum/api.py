@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, distinct
 from label_studio_quorum.core.methods import decide, learn, trust_report
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
 from label_studio_quorum.core.state import State
@@ -19,7 +19,7 @@ from label_studio_quorum.label_table import SOURCE_NAMES
 from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, features_from, look_alike_labels
 from label_studio_quorum.replay.numbers import as_numbers, assume, on_a_scale, values_of
 from label_studio_quorum.settings import settings_from
-from label_studio_quorum.vote_table import ROLES, listed, numbered, read_columns, shown
+from label_studio_quorum.vote_table import ROLES, listed, read_votes, shown
 
 MAX_CELLS = 100_000_000
 """Votes, or tasks, times labels. The core holds several arrays of this many floats."""
@@ -78,21 +78,19 @@ def consensus(
     settings = settings_from({"agreement": agreement, "tolerance": tolerance, "auto_label": False})
     if not isinstance(seed, Integral) or seed < 0:
         raise QuorumError(f"seed is {shown(seed)}; give a whole number from 0 up")
-    of_task, of_annotator, of_label = read_columns(votes, columns)
     featured, vectors = _vectors(features)
-    tasks, task = numbered(of_task, "task", also=featured)
-    annotators, annotator = numbered(of_annotator, "annotator")
+    (tasks, annotators, offered), (task, annotator, label) = read_votes(votes, columns, featured)
     if features is not None and len(tasks) == len(featured) + np.count_nonzero(np.bincount(task)):
         raise QuorumError(
-            f"features has none of the tasks, which are named like {shown(of_task[0])}; "
+            f"features has none of the tasks, which are named like {shown(tasks[task[0]])}; "
             "give a DataFrame that is indexed by task, or a dict by task"
         )
-    # Rows have no times, and a sorted table would pass for a team that changes. So, as in replay, they are shuffled.
-    latest = len(task) - 1 - np.unique((task * len(annotators) + annotator)[::-1], return_index=True)[1]
-    kept = np.random.default_rng(seed).permutation(latest)
-    offered, label = numbered(of_label, "label")
-    offered, label, scale = _on_offer(offered, label[kept], labels, numeric, tasks, task[kept])
-    task, annotator = task[kept], annotator[kept]
+    offered, label, scale = _on_offer(offered, label, labels, numeric, tasks, task)
+    # Rows have no times, and a sorted table would pass for a team that changes. So the tasks are taken to have come
+    # in a random order, which no annotator's name has a part in. The rows stay in order of task, where the core is
+    # quickest: only checks and the papers need the oldest first.
+    rng = np.random.default_rng(seed)
+    time = rng.permutation(len(tasks))[task] + rng.random(len(task))
     for role, names in (("labels", offered), ("annotators", annotators)):
         for group in look_alike_labels(_as_folder(names))[:1]:
             warnings.warn(f"{' and '.join(map(ascii, group))} count as different {role}.", stacklevel=2)
@@ -110,8 +108,8 @@ def consensus(
             task=task,
             annotator=annotator,
             label=label,
-            time=np.arange(len(task), dtype=np.float64),
-            purpose=np.full(len(task), Purpose.ORDINARY),
+            time=time,
+            purpose=np.broadcast_to(Purpose.ORDINARY.value, len(task)),
             expert=_are_experts(annotators, experts)[annotator],
             prefilled=np.zeros(len(task), dtype=bool),
         ),
@@ -157,7 +155,7 @@ def _on_offer(
 ) -> tuple[list[Any], IntArray, tuple[str, ...] | None]:
     """The labels, each vote's place among them and, for numbers, the points of their scale as the core takes them."""
     # An answer that was changed later may have been the only one of its kind.
-    used, label = np.unique(label, return_inverse=True)
+    used, label = distinct(label)
     offered, scale = [voted[place] for place in used.tolist()], None
     if labels is not None:
         places = {value: place for place, value in enumerate(dict.fromkeys(listed(labels, "labels")))}

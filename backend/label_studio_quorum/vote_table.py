@@ -1,36 +1,65 @@
 """The columns of a table of votes in whatever form a notebook holds it, and numbers for their values."""
 
 import os
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import compress, count
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.arrays import IntArray, distinct, stable_order
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.sheet import read_rows
 
 ROLES = ("task", "annotator", "label")
 
 
-def read_columns(votes: Any, columns: Sequence[Hashable]) -> list[list[Any]]:
-    """The three columns."""
+def read_votes(
+    votes: Any, columns: Sequence[Hashable], more_tasks: Sequence[Any]
+) -> tuple[list[list[Any]], list[IntArray]]:
+    """The tasks, annotators and labels, and each vote's place among each, in order of task and then annotator.
+
+    If someone voted on a task twice, the later row stands.
+    """
+    of_task, of_annotator, of_label = _read_columns(votes, columns)
+    tasks, task = _numbered(of_task, "task", also=more_tasks)
+    annotators, annotator = _numbered(of_annotator, "annotator")
+    labels, label = _numbered(of_label, "label")
+    pairs = task * len(annotators) + annotator
+    order = stable_order(pairs)
+    pairs = pairs[order]
+    stands = np.append(pairs[1:] != pairs[:-1], True)
+    return [tasks, annotators, labels], [*np.divmod(pairs[stands], len(annotators)), label[order[stands]]]
+
+
+def _read_columns(votes: Any, columns: Sequence[Hashable]) -> list[Any]:
+    """The three columns: lists, or arrays and Series where those can be numbered as they are."""
     if isinstance(columns, str) or len(set(columns)) != len(columns) or len(columns) != 3:
         raise QuorumError("columns must be three different names: of the task, the annotator and the label")
     if isinstance(votes, str | os.PathLike):
         found = _from_file(Path(votes).expanduser(), [str(name).strip().lower() for name in columns])
     elif isinstance(votes, Mapping) or hasattr(votes, "columns"):
         _require_columns(list(votes if isinstance(votes, Mapping) else votes.columns), columns)
-        found = [listed(votes[name], f"the column {shown(name)}") for name in columns]
+        found = [_column(votes[name], name) for name in columns]
     else:
         found = _from_rows(listed(votes, "votes"), columns)
     if len({len(column) for column in found}) > 1:
         raise QuorumError("the columns differ in length; give each a value for every vote")
-    if not found[0]:
+    if not len(found[0]):
         raise QuorumError("there are no votes; give a row for each answer")
     return found
+
+
+def _column(values: Any, name: Hashable) -> Any:
+    dtype, is_series = getattr(values, "dtype", None), hasattr(values, "factorize")
+    kind = dtype.kind if isinstance(dtype, np.dtype) else None
+    if kind in ("i", "u") and (is_series or type(values) is np.ndarray) and values.ndim == 1:
+        return np.asarray(values)
+    # Among objects of any type, pandas has its own idea of which are equal.
+    return values if is_series and kind != "O" else listed(values, f"the column {shown(name)}")
 
 
 def _from_file(path: Path, names: list[str]) -> list[list[Any]]:
@@ -73,22 +102,37 @@ def listed(values: Any, what: str) -> list[Any]:
     return list(values.tolist() if hasattr(values, "tolist") else values)
 
 
-def numbered(column: list[Any], role: str, also: Iterable[Any] = ()) -> tuple[list[Any], IntArray]:
+def _numbered(column: Any, role: str, also: Sequence[Any] = ()) -> tuple[list[Any], IntArray]:
     """The distinct values, sorted so that the order of rows changes nothing, and each row's place among them."""
     try:
-        distinct = dict.fromkeys(column)
-    except TypeError:
+        found, place = _distinct(column)
+    except (TypeError, NotImplementedError):
         raise QuorumError(f"a {role} is a list or the like; give each vote one {role}, as text or a number") from None
-    for value in filter(_is_missing, distinct):
-        row = next(row for row, found in enumerate(column) if found is value)
+    if not isinstance(column, np.ndarray) and (missing := list(compress(count(), map(_is_missing, found)))):
+        row = np.isin(place, missing).argmax()
         raise QuorumError(f"row {row:,} (counting from 0): the {role} is missing; fill it in or remove the row")
-    distinct.update(dict.fromkeys(also))
+    if also:
+        found = list(dict.fromkeys([*found, *also]))
+    elif isinstance(column, np.ndarray):
+        return found, place
     try:
-        values = sorted(distinct)
+        order = sorted(range(len(found)), key=found.__getitem__)
     except TypeError:
-        values = sorted(distinct, key=repr)
-    places = {value: place for place, value in enumerate(values)}
-    return values, np.fromiter(map(places.__getitem__, column), np.int64, len(column))
+        order = sorted(range(len(found)), key=lambda number: repr(found[number]))
+    return [found[number] for number in order], np.argsort(order)[place]
+
+
+def _distinct(column: Any) -> tuple[list[Any], IntArray]:
+    """Only an array's come sorted. Making a Python object for each row takes longer than all the rest."""
+    if isinstance(column, np.ndarray):
+        values, place = distinct(column)
+        return values.tolist(), place
+    if isinstance(column, list):
+        places: defaultdict[Any, int] = defaultdict(count().__next__)
+        place = np.fromiter(map(places.__getitem__, column), np.int64, len(column))
+        return list(places), place
+    place, values = column.factorize(use_na_sentinel=False)
+    return values.tolist(), place
 
 
 def _is_missing(value: Any) -> bool:

@@ -8,6 +8,7 @@ from label_studio_quorum.core.decide import decide
 from label_studio_quorum.core.learn import learn
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Tasks, Votes
 from label_studio_quorum.core.state import State
+from label_studio_quorum.core.votes import some_of
 from label_studio_quorum.settings import Settings
 
 TEAM = ("careful", "careful", "careful", "sloppy", "random")
@@ -48,7 +49,7 @@ def with_votes(snapshot, rows, purpose=Purpose.ORDINARY, expert=False, prefilled
 
 
 def keep_votes(snapshot, which):
-    return replace(snapshot, votes=Votes(*(getattr(snapshot.votes, field.name)[which] for field in fields(Votes))))
+    return replace(snapshot, votes=some_of(snapshot.votes, which))
 
 
 def with_flag(snapshot, flag, tasks):

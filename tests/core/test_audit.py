@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from label_studio_quorum.core.audit import audit_report
+from label_studio_quorum.core.audit import audit_report, drawn, samples
 from label_studio_quorum.core.bound import passed_after, upper_bound
 from label_studio_quorum.core.decide import decide
 from label_studio_quorum.core.learn import learn
@@ -12,7 +12,7 @@ from label_studio_quorum.core.state import State
 from label_studio_quorum.replay.crowd import Crowd
 from label_studio_quorum.replay.loop import replay
 from label_studio_quorum.settings import Settings
-from tests.core.projects import clusters, names, plan_for, project, with_votes, written
+from tests.core.projects import clusters, keep_votes, names, plan_for, project, with_flag, with_votes, written
 
 TRUTH, FEATURES = clusters(1500, 8)
 
@@ -136,3 +136,37 @@ def test_labels_that_an_expert_overturns_bring_new_draws(run):
     rows = [(task, 0, (run.plan.label[task] + 1) % 8) for task in overturned]
     plan, _ = again(run, with_votes(run.snapshot, rows, expert=True))
     assert plan.audited.sum() >= 15
+
+
+def test_an_audit_draws_among_the_tasks_that_are_there_and_waits_for_those_that_come_back(run):
+    whole = keep_votes(run.snapshot, run.votes.purpose != Purpose.AUDIT)
+    batch = run.state.batches[0].model_copy(update={"drawn": 0, "judged": 0})
+    state = run.state.model_copy(update={"batches": (batch,)})
+    away = samples(whole, state)[0].tasks[::2]
+
+    def audit(snapshot, state):
+        """People answer every draw. Returns how many were open at first."""
+        draws = []
+        while True:
+            plan, state = decide(snapshot, run.model, state, Settings(), 0)
+            draws.append(plan.audited.sum())
+            if not draws[-1]:
+                return snapshot, plan, state, draws[0]
+            rows = [(task, person, TRUTH[task]) for task in np.flatnonzero(plan.audited) for person in range(3)]
+            snapshot = with_votes(snapshot, rows, Purpose.AUDIT)
+
+    snapshot, plan, state, at_first = audit(with_flag(whole, "deleted", away), state)
+    assert at_first == 20
+    assert Source.MACHINE in plan.source and Source.MACHINE not in plan.source[away]
+    passed_over = np.intersect1d(drawn(samples(snapshot, state)), away)
+
+    one_back = with_flag(snapshot, "deleted", np.setdiff1d(away, passed_over[0]))
+    plan, _ = decide(one_back, run.model, state, Settings(), 0)
+    assert plan.audited[passed_over[0]] and Source.MACHINE in plan.source
+
+    all_back = with_flag(snapshot, "deleted", [])
+    plan, state = decide(all_back, run.model, state, Settings(), 0)
+    assert plan.audited[passed_over].all() and Source.MACHINE not in plan.source
+    snapshot, plan, state, _ = audit(all_back, state)
+    assert Source.MACHINE in plan.source[away]
+    assert (state.batches_failed, audit_report(snapshot, run.model, state, Settings()).errors) == (0, 0)

@@ -4,14 +4,25 @@ import numpy as np
 import pytest
 
 from label_studio_quorum.core.learn import learn
-from label_studio_quorum.core.pooling import pooled, pooled_without
+from label_studio_quorum.core.pooling import pool
 from label_studio_quorum.core.prevalence import evened
 from label_studio_quorum.core.schedule import learning_is_due, ordering_is_due
 from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.replay.crowd import Crowd
 from label_studio_quorum.replay.loop import replay
 from label_studio_quorum.settings import Settings
-from tests.core.projects import TEAM, clusters, keep_votes, names, plan_for, project, unanimous, with_votes, written
+from tests.core.projects import (
+    TEAM,
+    clusters,
+    keep_votes,
+    names,
+    plan_for,
+    project,
+    unanimous,
+    with_flag,
+    with_votes,
+    written,
+)
 
 TRUTH, FEATURES = clusters(200, 4)
 ROWS = [(task, task % 3, TRUTH[task]) for task in range(100)]
@@ -127,13 +138,43 @@ def test_a_usual_answer_says_less_than_an_unusual_one():
 
 
 def test_votes_on_one_task_add_up_to_less_than_their_sum():
-    task, evidence, heard = np.array([0, 0, 0, 1, 2, 2]), np.tile([1.0, 0.0], (6, 1)), np.array([1, 1, 1, 1, 1, 0.0])
+    snapshot = project(3, [(0, 0, 0), (0, 1, 0), (0, 2, 0), (1, 0, 0), (2, 0, 0), (2, 1, 0)], labels=2)
+    team, evidence = learn(snapshot, Settings()).annotators, np.tile([1.0, 0.0], (6, 1))
     evidence[5] = 0
-    three, one, with_a_careless_one = pooled(task, evidence, heard, 3)[:, 0]
+
+    def pooled(*weight):
+        return pool(snapshot.votes, (evidence, np.array([1, 1, 1, 1, 1, 0.0])), np.array(weight), [], team, 3)
+
+    three, one, with_a_careless_one = pooled(1, 1, 1, 1, 1, 1).by_task()[:, 0]
     assert 2.5 < three < 3
     assert one == with_a_careless_one == 1
-    rest = pooled(task[1:], evidence[1:], heard[1:], 3)[0]
-    assert pooled_without(task, evidence, heard, np.arange(6))[0] == pytest.approx(rest)
+    rest = pooled(0, 1, 1, 1, 1, 1).by_task()[0]
+    assert pooled(1, 1, 1, 1, 1, 1).without(np.arange(6), slice(1))[0] == pytest.approx(rest)
+
+
+def test_starting_from_a_sample_and_stopping_early_finds_the_same_labels_and_guessers(monkeypatch):
+    truth, _ = clusters(1500, 4)
+    crowd = Crowd(TEAM, truth, 4, 0)
+    snapshot = project(
+        1500, [(task, person, crowd.answer(person, task)) for task in range(1500) for person in range(5)]
+    )
+    in_full = plan_for(snapshot)
+    monkeypatch.setattr("label_studio_quorum.core.learn.MANY_VOTES", 1000)
+    monkeypatch.setattr("label_studio_quorum.core.learn.SAMPLE_VOTES", 200)
+    model = learn(snapshot, Settings())
+    assert model.annotators.carries_weight(np.arange(5)).tolist() == [True, True, True, True, False]
+    assert np.mean(plan_for(snapshot).label == in_full.label) > 0.99
+
+
+def test_deleted_tasks_stand_for_no_region_and_cost_no_new_projection():
+    whole = project(200, features=clusters(200, 4)[1])
+    model, few = learn(whole, Settings()), with_flag(whole, "deleted", range(40, 200))
+    assert learning_is_due(model, few, Settings())
+    later = learn(few, Settings(), model)
+    assert later.embedding.coordinates is model.embedding.coordinates
+    assert later.embedding.typical.max() < 40
+    assert np.array_equal(later.embedding.typical, learn(few, Settings()).embedding.typical)
+    assert np.array_equal(learn(whole, Settings(), later).embedding.typical, model.embedding.typical)
 
 
 def test_only_small_differences_among_many_labels_are_evened_out():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, laid_out, take, times
 from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill
 
 PERSONAL_PRIOR = 1.0
@@ -20,15 +20,29 @@ MIN_TRUST = 0.3
 
 
 @dataclass(frozen=True)
-class Quirks:
-    """What sets the annotators of some votes apart from the team. Each array has shape (votes, labels)."""
+class Leaning:
+    """How much more often than the team the annotators of some votes give those very answers."""
 
-    leaning: FloatArray
-    """How much more often than others they pick each answer when unsure."""
+    own: FloatArray
+    """Shape (votes,). Before their leanings to all the answers are made to add up."""
+    guess: FloatArray
+    """Shape (votes, labels). As a guess at each label."""
+    click: FloatArray
+    """Shape (votes,). As a careless click."""
+
+    def __getitem__(self, part: slice) -> "Leaning":
+        return Leaning(self.own[part], self.guess[part], self.click[part])
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """What sets the annotators of some votes apart from the team."""
+
+    leaning: Leaning
     confusions: FloatArray
-    """How often they gave this vote's answer to tasks of each label."""
+    """Shape (votes, labels). How often they gave this vote's answer to tasks of each label."""
     seen: FloatArray
-    """Tasks of each label that they have answered."""
+    """Shape (votes, labels). Tasks of each label that they have answered."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +59,15 @@ class Annotators:
     answers: IntArray
     """Sorted keys of the pairs of an annotator and an answer that have occurred."""
     confusions: FloatArray
-    """Shape (answers, labels). As in `Quirks`, like the next two."""
+    """Shape (answers, labels). As in `Quirks`, like the next."""
     seen: FloatArray
     """Shape (annotators, labels)."""
     leaning: FloatArray
-    """Shape (annotators, labels)."""
+    """Shape (annotators, labels). How much more often than others they pick each answer when unsure."""
 
     def current(self, annotator: IntArray) -> FloatArray:
         """Present skill, shape (n, states). Someone who joined since is a newcomer."""
-        return np.vstack([self.skill.now, self.skill.team])[np.minimum(annotator, len(self.skill.now))]
+        return _rows_or(self.skill.now, annotator, self.skill.team)
 
     def trust(self, annotator: IntArray) -> FloatArray:
         """Present accuracy, on a scale from chance (0) to perfect (1)."""
@@ -66,7 +80,7 @@ class Annotators:
     def carries_weight(self, annotator: IntArray, trust: FloatArray | None = None) -> BoolArray:
         """At present, or for votes that were given with this `trust`."""
         trust = self.trust(annotator) if trust is None else trust
-        newcomer = np.append(self.work, 0)[np.minimum(annotator, len(self.work))] < BENEFIT_OF_THE_DOUBT
+        newcomer = (np.append(self.work, 0) < BENEFIT_OF_THE_DOUBT).take(annotator, mode="clip")
         return np.asarray(newcomer | self.is_enough(trust))
 
     def is_enough(self, trust: FloatArray) -> BoolArray:
@@ -78,27 +92,43 @@ class Annotators:
         sure, attentive = self.skill.team @ LEVELS, self.skill.team @ ATTENTIVE
         return np.asarray(sure * self.recognise + (attentive - sure) * self.guess + (1 - attentive) * self.habit)
 
+    def quirks(self, annotator: IntArray, label: IntArray) -> Quirks:
+        """For new votes."""
+        return Quirks(
+            leaning=self.leaning_to(_rows_or(self.leaning, annotator, 1.0), label),
+            confusions=_rows_or(self.confusions, find(self.answers, annotator * len(self.habit) + label), 0.0),
+            seen=_rows_or(self.seen, annotator, 0.0),
+        )
+
+    def leaning_to(self, leaning: FloatArray, label: IntArray) -> Leaning:
+        """From the `leaning` of each vote's annotator to every answer, of shape (n, labels)."""
+        own = leaning[np.arange(len(label)), label]
+        return Leaning(own, own[:, None] / times(leaning, self.guess.T), own / (leaning @ self.habit))
+
     def likelihood(self, annotator: IntArray, label: IntArray) -> FloatArray:
         """The chance of each new vote under each label of its task. Shape (n, labels)."""
-        nothing, row = np.zeros(len(self.habit)), np.minimum(annotator, len(self.seen))
-        quirks = Quirks(
-            leaning=np.vstack([self.leaning, nothing + 1])[row],
-            confusions=np.vstack([self.confusions, nothing])[find(self.answers, annotator * len(self.habit) + label)],
-            seen=np.vstack([self.seen, nothing])[row],
-        )
-        return self.likelihood_given(self.current(annotator), quirks, label)
+        states = self.current(annotator)
+        return self.likelihood_given(states @ LEVELS, states @ ATTENTIVE, self.quirks(annotator, label), label)
 
-    def likelihood_given(self, states: FloatArray, quirks: Quirks, label: IntArray) -> FloatArray:
-        """The same for votes whose annotators were in these `states`."""
-        sure, attentive = (states @ LEVELS)[:, None], (states @ ATTENTIVE)[:, None]
-        guessed, clicked = self.unsure(quirks.leaning, label)
-        from_skill = guessed * (attentive - sure) + self.recognise.T[label] * sure
+    def likelihood_given(self, sure: FloatArray, attentive: FloatArray, quirks: Quirks, label: IntArray) -> FloatArray:
+        """The same for votes that had these chances of being `sure` and `attentive`."""
         prior = PERSONAL_PRIOR * len(self.habit)
-        personal = (prior * from_skill + attentive * quirks.confusions) / (prior + quirks.seen)
-        return np.asarray(personal + (states[:, 0] * clicked)[:, None])
+        chance, clicked = self.unsure(quirks.leaning, label)
+        chance *= (prior * (attentive - sure))[:, None]
+        chance += take(self.recognise.T, label) * (prior * sure)[:, None]
+        chance += attentive[:, None] * quirks.confusions
+        chance /= prior + quirks.seen
+        chance += ((1 - attentive) * clicked)[:, None]
+        return chance
 
-    def unsure(self, leaning: FloatArray, label: IntArray) -> tuple[FloatArray, FloatArray]:
+    def unsure(self, leaning: Leaning, label: IntArray) -> tuple[FloatArray, FloatArray]:
         """The chance of each answer as a guess, shape (n, labels), and as a careless click, shape (n,)."""
-        own = leaning[np.arange(len(label)), label]
-        guessed = self.guess.T[label] * own[:, None] / (leaning @ self.guess.T)
-        return guessed, self.habit[label] * own / (leaning @ self.habit)
+        return take(self.guess.T, label) * leaning.guess, self.habit[label] * leaning.click
+
+
+def _rows_or(table: FloatArray, at: IntArray, otherwise: FloatArray | float) -> FloatArray:
+    """The rows `at`, and `otherwise` where that is -1 or past the end."""
+    missing = (at < 0) | (at >= len(table))
+    rows = take(table, np.where(missing, 0, at)) if len(table) else np.empty((len(at), table.shape[1]))
+    rows[missing] = otherwise
+    return laid_out(rows)

@@ -1,12 +1,41 @@
-"""Names for the array types that the core passes around."""
+"""The array types that the core passes around, and quick ways to do the usual things with them."""
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
 BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.int64]
 FloatArray = NDArray[np.float64]
 FeatureArray = NDArray[np.float32]
+
+NARROW = 16
+"""NumPy is slow along short rows, so arrays with no more columns than this are laid out column by column."""
+CELLS_AT_ONCE = 40_000
+"""Long arrays are worked on in parts of this size, whose temporaries stay in the processor's cache."""
+
+
+def parts(rows: int, columns: int) -> list[slice]:
+    step = max(CELLS_AT_ONCE // max(columns, 5), 128)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def blank(rows: int, columns: int) -> FloatArray:
+    return np.empty((rows, columns), order="F" if columns <= NARROW else "C")
+
+
+def laid_out(rows: FloatArray) -> FloatArray:
+    return np.asarray(rows, order="F" if rows.shape[1] <= NARROW else "C")
+
+
+def take(rows: FloatArray, at: IntArray) -> FloatArray:
+    """`rows[at]`, keeping the layout."""
+    return rows.T.take(at, axis=1).T if rows.shape[1] <= NARROW and rows.flags.f_contiguous else rows[at]
+
+
+def times(rows: FloatArray, matrix: FloatArray) -> FloatArray:
+    """`rows @ matrix`, laid out as its width calls for."""
+    return np.matmul(rows, matrix, out=blank(len(rows), matrix.shape[1]))
 
 
 def normalised(rows: FloatArray) -> FloatArray:
@@ -15,7 +44,10 @@ def normalised(rows: FloatArray) -> FloatArray:
 
 
 def softmax(logs: FloatArray) -> FloatArray:
-    return normalised(np.exp(logs - logs.max(axis=-1, keepdims=True)))
+    shares: FloatArray = logs - logs.max(axis=-1, keepdims=True)
+    np.exp(shares, out=shares)
+    shares *= (1 / (shares @ np.ones(shares.shape[-1])))[..., None]
+    return shares
 
 
 def log(shares: FloatArray) -> FloatArray:
@@ -25,15 +57,63 @@ def log(shares: FloatArray) -> FloatArray:
 
 def sum_by(group: IntArray, rows: FloatArray, groups: int) -> FloatArray:
     """The sum of each group's rows. Shape (groups, columns)."""
-    width = rows.shape[1]
-    cells = (group[:, None] * width + np.arange(width)).ravel()
-    return np.bincount(cells, rows.ravel(), groups * width).astype(np.float64, copy=False).reshape(groups, width)
+    if rows.shape[1] > NARROW:
+        members = csc_array((np.ones(len(group)), group, np.arange(len(group) + 1)), shape=(groups, len(group)))
+        return np.asarray(members @ rows)
+    sums = np.zeros((groups, rows.shape[1]), order="F")
+    add_by(group, rows, sums)
+    return sums
+
+
+def add_by(group: IntArray, rows: FloatArray, sums: FloatArray) -> None:
+    """Add narrow `rows` to the `sums` of their groups."""
+    for total, column in zip(sums.T, rows.T, strict=True):
+        np.add.at(total, group, column)
+
+
+def largest(rows: FloatArray) -> IntArray:
+    """`rows.argmax(axis=1)`, which would first copy an array that is laid out by column."""
+    if rows.shape[1] > NARROW or rows.flags.c_contiguous:
+        return np.asarray(rows.argmax(axis=1))
+    from_the_end = (rows == rows.max(axis=1, keepdims=True)) * np.arange(rows.shape[1], dtype=np.uint8)[::-1]
+    return np.asarray(rows.shape[1] - 1 - from_the_end.max(axis=1), dtype=np.int64)
 
 
 def find(keys: IntArray, wanted: IntArray) -> IntArray:
     """Where each wanted value is among the sorted `keys`, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
     at = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[at] == wanted, at, -1)
+    return np.where(keys.take(at, mode="clip") == wanted, at, -1)
+
+
+def distinct(keys: IntArray) -> tuple[IntArray, IntArray]:
+    """The sorted values of `keys`, and each one's place among those."""
+    if keys.min(initial=0) < 0 or keys.max(initial=0) > 8 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    occurs = np.bincount(keys.astype(np.int64, copy=False)) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
+
+
+def stable_order(keys: IntArray | FloatArray) -> IntArray:
+    """What a stable `argsort` gives, several times sooner: NumPy's plain sort is vectorised, and that one is not."""
+    place, bits = np.arange(len(keys)), len(keys).bit_length()
+    if (keys[1:] >= keys[:-1]).all():
+        return place
+    if keys.dtype.kind == "i" and keys.min() >= 0 and int(keys.max()).bit_length() + bits < 64:
+        packed = keys.astype(np.int64)
+    else:
+        place = np.argsort(keys)
+        keys = keys[place]
+        rises = keys[1:] != keys[:-1]
+        if rises.all():
+            return place
+        packed = np.append(0, np.cumsum(rises))
+    packed <<= bits
+    packed |= place
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
 
 
 def known_rows(rows: FloatArray, known: BoolArray, wanted: IntArray) -> FloatArray | None:

@@ -4,12 +4,12 @@ The model proposes a batch of labels, which is then frozen. People settle a rand
 the batch stands while that sample bounds its error rate. Tasks that arrive later need a batch of their own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from label_studio_quorum.core import bound
-from label_studio_quorum.core.arrays import BoolArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, IntArray, stable_order
 from label_studio_quorum.core.beliefs import Beliefs, believe
 from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.order import unexplored
@@ -30,6 +30,8 @@ VOTES_BETWEEN_LATER_DRAWS = 40
 DRAWS_FOR_AN_OVERTURN = 2
 MIN_EXAMPLES = 5
 """Of a label, settled by people, before the model may give it."""
+MOST_RETURNED = 0.1
+"""A batch waits while more than this share of its judged draws have come back from deletion and are not yet settled."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,37 @@ class Sample:
     batch: Batch
     tasks: IntArray
     labels: IntArray
+    present: BoolArray
+    """Not deleted. Only these count, as draws and as the population that the draws stand for."""
 
-    def wrong(self, snapshot: Snapshot, beliefs: Beliefs) -> BoolArray:
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.present))
+
+    def wrong(self, beliefs: Beliefs) -> BoolArray:
         """For each judged draw that still exists. One that nobody could answer counts against the model."""
-        tasks, labels = self.tasks[: self.batch.judged], self.labels[: self.batch.judged]
-        right = alike(beliefs.scale, beliefs.label[tasks], labels) & beliefs.backed[tasks]
-        return np.asarray(~right[~snapshot.tasks.deleted[tasks]])
+        judged = np.flatnonzero(self.present[: self.batch.judged])
+        returned = np.isin(self.tasks[judged], self.batch.absent)
+        # Tasks that were away may differ from the rest, so verdicts on the rest cannot vouch for many of them.
+        judged = judged[: returned.argmax()] if returned.sum() > MOST_RETURNED * len(judged) else judged[~returned]
+        tasks = self.tasks[judged]
+        return np.asarray(~(alike(beliefs.scale, beliefs.label[tasks], self.labels[judged]) & beliefs.backed[tasks]))
 
-    def passed_after(self, snapshot: Snapshot, beliefs: Beliefs, settings: Settings) -> int | None:
-        wrong = self.wrong(snapshot, beliefs)
-        return bound.passed_after(wrong, len(self.tasks), settings.auto_label_error, _risk(self.batch.number))
+    def passed_after(self, beliefs: Beliefs, settings: Settings) -> int | None:
+        return bound.passed_after(self.wrong(beliefs), self.size, settings.auto_label_error, _risk(self.batch.number))
+
+    def with_verdicts(self, done: BoolArray) -> "Sample":
+        """`done` tasks can get no further vote, or need none."""
+        batch = self.batch
+        # Errors take longer to settle, so counting verdicts out of order would flatter the model.
+        judged = batch.judged + int(np.cumprod(done[self.tasks[batch.judged : batch.drawn]]).sum())
+        tasks = self.tasks[:judged]
+        absent = tasks[~self.present[:judged] | (np.isin(tasks, batch.absent) & ~done[tasks])]
+        return replace(self, batch=batch.model_copy(update={"judged": judged, "absent": tuple(absent.tolist())}))
+
+    def reach(self, draws: int) -> int:
+        """How far along the order it takes to find this many tasks that are present."""
+        return min(int(np.searchsorted(np.cumsum(self.present), draws)) + 1, len(self.tasks))
 
 
 def samples(snapshot: Snapshot, state: State) -> list[Sample]:
@@ -64,14 +87,15 @@ def samples(snapshot: Snapshot, state: State) -> list[Sample]:
     for batch in state.batches:
         tasks, labels = batch.proposals(snapshot.labels)
         order = np.random.default_rng([snapshot.seed, 30, batch.number]).permutation(len(tasks))
-        found.append(Sample(batch, tasks[order], labels[order]))
+        found.append(Sample(batch, tasks[order], labels[order], ~snapshot.tasks.deleted[tasks[order]]))
     return found
 
 
 def drawn(audits: list[Sample], pending: bool = False) -> IntArray:
     """The tasks that have been sent for audit, or only those that are still `pending`."""
     parts = [sample.tasks[sample.batch.judged if pending else 0 : sample.batch.drawn] for sample in audits]
-    return np.concatenate([np.empty(0, dtype=np.int64), *parts])
+    absent = [task for sample in audits for task in sample.batch.absent if pending]
+    return np.concatenate([np.array(absent, dtype=np.int64), *parts])
 
 
 def firmly_settled(beliefs: Beliefs, audits: list[Sample], settings: Settings) -> BoolArray:
@@ -84,23 +108,25 @@ def firmly_settled(beliefs: Beliefs, audits: list[Sample], settings: Settings) -
 
 
 def advance(
-    snapshot: Snapshot, model: Model, beliefs: Beliefs, state: State, settings: Settings, stuck: BoolArray
+    snapshot: Snapshot,
+    model: Model,
+    beliefs: Beliefs,
+    audits: list[Sample],
+    state: State,
+    settings: Settings,
+    stuck: BoolArray,
 ) -> State:
     """Take in the verdicts, draw more, give up on a hopeless batch or propose a new one."""
     if not settings.auto_label:
         return state
-    audits = samples(snapshot, state)
     done = firmly_settled(beliefs, audits, settings) | stuck | snapshot.tasks.deleted
     ordinary = int(np.count_nonzero(snapshot.votes.purpose == Purpose.ORDINARY))
     voted = int(np.count_nonzero(beliefs.answers))
     batches, all_stand = [], True
     for sample in audits:
-        batch = sample.batch
-        # Errors take longer to settle, so counting verdicts out of order would flatter the model.
-        judged = batch.judged + int(np.cumprod(done[sample.tasks[batch.judged : batch.drawn]]).sum())
-        sample = Sample(batch.model_copy(update={"judged": judged}), sample.tasks, sample.labels)
-        passed = sample.passed_after(snapshot, beliefs, settings)
-        unvoted = int(np.count_nonzero(beliefs.answers[sample.tasks] == 0))
+        sample = sample.with_verdicts(done)
+        batch, passed = sample.batch, sample.passed_after(beliefs, settings)
+        unvoted = int(np.count_nonzero((beliefs.answers[sample.tasks] == 0) & sample.present))
         if passed is not None:
             # People choose which labels to look at, so what they overturn is no sample, only a reason for more draws.
             overturned = beliefs.backed[sample.tasks] & ~alike(
@@ -108,14 +134,14 @@ def advance(
             )
             wanted = passed + (ordinary - batch.votes_before) // VOTES_BETWEEN_LATER_DRAWS
             wanted += DRAWS_FOR_AN_OVERTURN * int(overturned[batch.drawn :].sum())
-        elif _pays_off(sample.wrong(snapshot, beliefs), len(sample.tasks), unvoted, batch.number, state, settings):
-            wanted, all_stand = judged + DRAWS_AT_ONCE, False
+        elif _pays_off(sample.wrong(beliefs), sample.size, unvoted, batch.number, state, settings):
+            wanted, all_stand = int(sample.present[: batch.judged].sum()) + DRAWS_AT_ONCE, False
         else:
             failure = {"batches_failed": state.batches_failed + 1, "next_batch_at": voted + voted // 3 + 1}
             state = state.model_copy(update=failure)
             continue
-        wanted = min(wanted, len(sample.tasks)) if settings.budget is None or passed is not None else 0
-        batches.append(sample.batch.model_copy(update={"drawn": max(batch.drawn, wanted)}))
+        wanted = sample.reach(wanted) if settings.budget is None or passed is not None else 0
+        batches.append(batch.model_copy(update={"drawn": max(batch.drawn, wanted)}))
     state = state.model_copy(update={"batches": tuple(batches)})
 
     # A budget is spent in full, so an audit could save none of it.
@@ -137,7 +163,7 @@ def machine_labels(snapshot: Snapshot, beliefs: Beliefs, audits: list[Sample], s
     """The machine label that stands for each task, or `NO_LABEL`."""
     label = np.full(len(beliefs.label), NO_LABEL)
     for sample in audits:
-        if settings.auto_label and sample.passed_after(snapshot, beliefs, settings) is not None:
+        if settings.auto_label and sample.passed_after(beliefs, settings) is not None:
             tasks, labels = sample.tasks[sample.batch.drawn :], sample.labels[sample.batch.drawn :]
             keep = still_proposed(snapshot, beliefs, tasks, labels)
             label[tasks[keep]] = labels[keep]
@@ -147,9 +173,9 @@ def machine_labels(snapshot: Snapshot, beliefs: Beliefs, audits: list[Sample], s
 def audit_report(snapshot: Snapshot, model: Model, state: State, settings: Settings) -> AuditReport:
     audits = samples(snapshot, state)
     beliefs = believe(snapshot, model, settings, drawn(audits))
-    wrong = [sample.wrong(snapshot, beliefs) for sample in audits]
+    wrong = [sample.wrong(beliefs) for sample in audits]
     bounds = [
-        bound.upper_bound(verdicts, len(sample.tasks), _risk(sample.batch.number))
+        bound.upper_bound(verdicts, sample.size, _risk(sample.batch.number))
         for sample, verdicts in zip(audits, wrong, strict=True)
         if len(verdicts)
     ]
@@ -180,8 +206,8 @@ def _proposal(
         return None
     tasks = snapshot.tasks
     free = (beliefs.answers == 0) & (beliefs.label != NO_LABEL) & ~(tasks.deleted | tasks.finished_before | stuck)
-    for sample in samples(snapshot, state):
-        free[sample.tasks] = False
+    for batch in state.batches:
+        free[batch.proposals(snapshot.labels)[0]] = False
 
     def pays_off(size: int) -> bool:
         return _pays_off(np.empty(0, dtype=bool), size, size, state.next_batch, state, settings)
@@ -195,10 +221,10 @@ def _proposal(
     candidates = np.flatnonzero(fit)
     # Losing a task of a rare label costs that label more, and is charged accordingly.
     real = model.prior > 0
-    share = beliefs.distribution.mean(axis=0)
+    share = ~tasks.deleted @ beliefs.distribution / np.count_nonzero(~tasks.deleted)
     cost = np.ones(len(share)) if beliefs.scale else np.maximum(1, 1 / (real.sum() * np.maximum(share, 1e-9)))
-    risk = beliefs.distribution[candidates] @ cost - (beliefs.confidence * cost[beliefs.label])[candidates]
-    order = np.argsort(risk, kind="stable")
+    risk = (beliefs.distribution @ cost - beliefs.confidence * cost[beliefs.label])[candidates]
+    order = stable_order(risk)
     target = AMBITION * settings.auto_label_error / (1 + state.batches_failed)
     chosen = candidates[order[np.cumsum(risk[order]) <= target * np.arange(1, len(order) + 1)]]
     # People take the doubtful tasks first, so waiting until nearly all the rest qualify costs nothing.

@@ -1,15 +1,15 @@
 """The consensus on each task: trust-weighted votes, with the model as one more voter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, log, softmax, sum_by
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, largest, log, softmax, sum_by
 from label_studio_quorum.core.estimates import Estimates, estimate, label_of
 from label_studio_quorum.core.learn import Model
-from label_studio_quorum.core.pooling import pooled
+from label_studio_quorum.core.pooling import pool
 from label_studio_quorum.core.scale import Scale, alike, chance_of, scale_of
-from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
+from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Votes
 from label_studio_quorum.core.votes import answers_by_task, final_votes, real_labels, say
 from label_studio_quorum.settings import Settings
 
@@ -39,46 +39,57 @@ class Beliefs:
 
     def chance(self, tasks: IntArray, labels: IntArray) -> FloatArray:
         """That each of `labels` is right for its task or, on a scale, within the tolerance."""
-        return chance_of(self.scale, self.distribution[tasks], labels)
+        return (
+            chance_of(self.scale, self.distribution[tasks], labels) if self.scale else self.distribution[tasks, labels]
+        )
 
 
 def believe(snapshot: Snapshot, model: Model, settings: Settings, blind: IntArray) -> Beliefs:
     """The `blind` tasks are under audit: the model has no say in them, nor has a form that it filled in."""
-    votes, tasks, real = snapshot.votes, len(snapshot.tasks.deleted), real_labels(snapshot, settings)
+    is_blind = np.zeros(len(snapshot.tasks.deleted), dtype=bool)
+    is_blind[blind] = True
+    return believe_from(0, is_blind, snapshot.votes, snapshot, model, settings)
+
+
+def believe_from(
+    first: int, blind: BoolArray, votes: Votes, snapshot: Snapshot, model: Model, settings: Settings
+) -> Beliefs:
+    """About as many tasks as `blind` has, from the task `first` on. `votes` are those on them."""
+    tasks, real = len(blind), real_labels(snapshot, settings)
     evidence, trust = model.weigh(votes)
-    weight = say(votes, real)
-    weight[votes.prefilled & np.isin(votes.task, blind)] = 0
-    logs = model.start(tasks)
-    logs[np.intersect1d(blind, votes.task[weight > 0])] = log(model.prior)
-    weighty = (weight > 0) & (model.annotators.carries_weight(votes.annotator, trust) | votes.expert)
-    heard = weight * model.annotators.relative(trust)
+    votes = replace(votes, task=votes.task - first)
+    weight, final = say(votes, real), final_votes(votes, real)
+    weight[votes.prefilled & blind[votes.task]] = 0
+    said = pool(votes, (evidence, trust), weight, final, model.annotators, tasks)
+
+    def count(which: BoolArray) -> IntArray:
+        return np.bincount(votes.task[which], minlength=tasks)
+
+    logs, informed, weighty = model.start(first + tasks, first), count(weight > 0) > 0, said.weighty
+    logs[np.flatnonzero(blind & informed)] = log(model.prior)
     scale, estimates = scale_of(snapshot, settings), None
     if scale:
         before = softmax(logs)
-        estimates = estimate(scale, before, votes.task, votes.label, heard)
+        estimates = estimate(scale, before, votes.task, votes.label, said.heard, model.usual)
         # A team that agrees closely must not vouch for a stranger: if no voter was sure, the votes may say nothing.
         all_unsure = np.exp(sum_by(votes.task, (weight * np.log1p(-trust))[:, None], tasks))
         distribution = estimates.distribution(scale)
         distribution += all_unsure / 2 * (before - distribution)
         label = label_of(scale, estimates.number, votes.task[weighty], votes.label[weighty])
     else:
-        logs += log(real.astype(np.float64)) + pooled(votes.task, evidence * weight[:, None], heard, tasks)
+        logs += log(real.astype(np.float64)) + said.by_task()
         distribution = softmax(HEDGE * logs)
-        label = distribution.argmax(axis=1)
+        label = largest(distribution)
 
-    final = final_votes(votes, real)
     distribution[votes.task[final]] = 0
     distribution[votes.task[final], votes.label[final]] = 1
     label[votes.task[final]] = votes.label[final]
     trusted = weighty & (model.annotators.is_enough(trust) | votes.expert)
 
-    def count(which: BoolArray) -> IntArray:
-        return np.bincount(votes.task[which], minlength=tasks)
-
-    informed = count(weight > 0) > 0
-    informed[: model.basis.tasks] |= model.has_opinion
+    has_opinion = model.has_opinion[first : first + tasks]
+    informed[: len(has_opinion)] |= has_opinion
     # A budget may never reach a task, and the commonest label is then the best that can be said.
-    informed |= settings.budget is not None and len(votes) > 0
+    informed |= settings.budget is not None and len(snapshot.votes) > 0
     return Beliefs(
         distribution=distribution,
         label=np.where(informed, label, NO_LABEL),

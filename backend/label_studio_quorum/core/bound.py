@@ -16,15 +16,23 @@ RIVALS = np.array([0.02, 0.2, 0.4, 0.6])
 def passed_after(wrong: BoolArray | FloatArray, population: int, limit: float, risk: float) -> int | None:
     """The first number of draws that showed the error rate of the undrawn rest to be at most `limit`."""
     # With every task drawn there is no rest to speak of.
-    errors = np.cumsum(wrong[: population - 1], dtype=np.float64)
-    draws = np.arange(1, len(errors) + 1)
-    # The errors in the whole population if the rest were just past the limit.
-    too_many = (np.floor(limit * (population - draws)) + 1 + errors)[:, None]
-    seen = population, draws[:, None], errors[:, None]
-    logs = _log_likelihood(np.ceil(RIVALS * too_many), *seen) - np.maximum(_log_likelihood(too_many, *seen), -1e300)
-    passed = np.flatnonzero(np.logaddexp.reduce(logs, axis=1) >= np.log(len(RIVALS) / risk))
+    all_errors = np.cumsum(wrong[: max(population - 1, 0)], dtype=np.float64)
     # Later draws can contradict an early pass.
-    return int(passed[0]) + 1 if len(passed) and wrong.mean() <= limit else None
+    if not len(all_errors) or wrong.mean() > limit:
+        return None
+    start = 0
+    # A pass usually comes early, so the draws are looked at in growing runs.
+    while len(errors := all_errors[start : 2 * start + 256]):
+        draws = np.arange(start + 1, start + len(errors) + 1)
+        # The errors in the whole population if the rest were just past the limit.
+        too_many = (np.floor(limit * (population - draws)) + 1 + errors)[:, None]
+        seen = population, draws[:, None], errors[:, None]
+        logs = _log_likelihood(np.ceil(RIVALS * too_many), *seen) - np.maximum(_log_likelihood(too_many, *seen), -1e300)
+        passed = np.flatnonzero(np.logaddexp.reduce(logs, axis=1) >= np.log(len(RIVALS) / risk))
+        if len(passed):
+            return int(draws[passed[0]])
+        start += len(errors)
+    return None
 
 
 def _log_likelihood(total: FloatArray, population: int, draws: IntArray, errors: FloatArray) -> FloatArray:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray, log, normalised, softmax
+from label_studio_quorum.core.arrays import FloatArray, IntArray, laid_out, log, normalised, softmax
 from label_studio_quorum.core.embedding import Embedding
 from label_studio_quorum.core.prevalence import evened
 from label_studio_quorum.core.ridge import Head, ridge
@@ -30,7 +30,7 @@ def train(embedding: Embedding, rows: IntArray, evidence: FloatArray, prior: Flo
     sharpness, offset[real] = _calibration(head.held_out[rows][:, real], evidence[:, real], offset[real])
 
     # The model learns whichever labels the team over-uses.
-    opinion = softmax(sharpness * head.held_out + offset)[:, real]
+    opinion = softmax(sharpness * laid_out(head.held_out[~embedding.deleted]) + offset)[:, real]
     wanted, tilt = evened(opinion.mean(axis=0)), np.ones(real.sum())
     for _ in range(EVENING_STEPS):
         tilt = wanted / np.maximum((1 / (opinion @ tilt)) @ opinion / len(opinion), 1e-300)
@@ -40,7 +40,7 @@ def train(embedding: Embedding, rows: IntArray, evidence: FloatArray, prior: Flo
 
 def _calibration(scores: FloatArray, evidence: FloatArray, log_prior: FloatArray) -> tuple[float, FloatArray]:
     """The factor and the offsets under which held-out `scores` predict the votes best."""
-    likelihood = softmax(evidence) + 1e-9
+    scores, likelihood = laid_out(scores), softmax(laid_out(evidence)) + 1e-9
     neutral = np.append([0.0, 1.0], np.zeros(len(log_prior)))
     firmness = np.repeat(FIRMNESS, [1, 1, len(log_prior)])
 
@@ -52,7 +52,7 @@ def _calibration(scores: FloatArray, evidence: FloatArray, log_prior: FloatArray
         joint = opinion * likelihood
         away, excess = weights - neutral, opinion - normalised(joint)
         by_label = excess.sum(axis=0)
-        slope = np.append([np.vdot(excess, scores), by_label @ log_prior], by_label)
+        slope = np.append([np.einsum("tl,tl->", excess, scores), by_label @ log_prior], by_label)
         return firmness @ away**2 / 2 - np.log(joint.sum(axis=1)).sum(), slope + firmness * away
 
     bounds: list[tuple[float | None, float | None]] = [(0, None), (0, None), *[(None, None)] * len(log_prior)]

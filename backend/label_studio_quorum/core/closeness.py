@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray
+from label_studio_quorum.core.arrays import FloatArray, IntArray, parts, take
 from label_studio_quorum.core.scale import Scale
 
 WIDTHS = 0.01 * 1.5 ** np.arange(10)
@@ -33,7 +33,10 @@ def best_width(scale: Scale, habit: FloatArray, others: FloatArray, label: IntAr
     """
 
     def likelihood(width: float) -> float:
-        chances = [np.einsum("vl,vl->v", others, spread.T[label]) for spread in spreads(scale, habit, width)]
-        return float(np.log((ways * [*chances, habit[label]]).sum(axis=0)).sum() - np.log(width / USUAL_WIDTH) ** 2)
+        both, chances = spreads(scale, habit, width), ways.copy()
+        for part in parts(*others.shape):
+            chances[:2, part] *= [np.einsum("vl,vl->v", others[part], take(each.T, label[part])) for each in both]
+        chances[2] *= habit[label]
+        return float(np.log(chances.sum(axis=0)).sum() - np.log(width / USUAL_WIDTH) ** 2)
 
     return float(max(WIDTHS, key=likelihood))

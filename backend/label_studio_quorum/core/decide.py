@@ -3,8 +3,9 @@
 import numpy as np
 
 from label_studio_quorum.core import audit
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
-from label_studio_quorum.core.beliefs import Beliefs, believe
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, stable_order
+from label_studio_quorum.core.beliefs import Beliefs
+from label_studio_quorum.core.blocks import Memo, assess
 from label_studio_quorum.core.checks import plan_checks
 from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.order import usefulness
@@ -21,19 +22,23 @@ SLACK = 1.3
 """An agreed task reopens when its doubt is this many times what `agreement` allows, so small shifts change nothing."""
 
 
-def decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float) -> tuple[Plan, State]:
+def decide(
+    snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float, memo: Memo | None = None
+) -> tuple[Plan, State]:
     """`model` may come from an earlier snapshot with the same labels."""
     while True:
-        plan, after = _decide(snapshot, model, state, settings, now)
+        plan, after = _decide(snapshot, model, state, settings, now, memo)
         if after.batches == state.batches:
             return plan, after
         # The audit has moved on, which changes the tasks that the model may vote on.
         state = after
 
 
-def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float) -> tuple[Plan, State]:
+def _decide(
+    snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float, memo: Memo | None
+) -> tuple[Plan, State]:
     tasks, audits = snapshot.tasks, audit.samples(snapshot, state)
-    beliefs = believe(snapshot, model, settings, audit.drawn(audits))
+    beliefs, gain = assess(snapshot, model, settings, audit.drawn(audits), memo)
     machine = audit.machine_labels(snapshot, beliefs, audits, settings)
     agreed = _agreed(snapshot, beliefs, state, settings)
     kept = tasks.finished_before & (not settings.review_existing)
@@ -49,7 +54,7 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
     askable &= ~stuck
 
     wanted = askable & (audited | ~agreed)
-    value = usefulness(snapshot, model, beliefs, settings, wanted)
+    value = usefulness(snapshot, model, beliefs, gain, settings, wanted)
     if settings.auto_label and settings.budget is None:
         for sample in audits:
             # What the model may yet label comes last, and in the order of the draws, so that no vote on it is wasted.
@@ -60,7 +65,7 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
     if left is not None:
         wanted = (wanted | _within_budget(snapshot, askable, value, left)) & (left > 0)
     queue = np.flatnonzero(wanted)
-    queue = queue[np.argsort(-value[queue], kind="stable")]
+    queue = queue[stable_order(-value[queue])]
 
     source = np.select(
         [
@@ -75,9 +80,10 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
     )
     label = np.where(source == Source.MACHINE, machine, _steady_label(snapshot, beliefs, source))
     label[tasks.deleted] = NO_LABEL
-    confidence = np.where(label == NO_LABEL, beliefs.confidence, beliefs.chance(np.arange(len(label)), label))
+    confidence, other = beliefs.confidence.copy(), np.flatnonzero((label != NO_LABEL) & (label != beliefs.label))
+    confidence[other] = beliefs.chance(other, label[other])
 
-    after = audit.advance(snapshot, model, beliefs, state, settings, stuck)
+    after = audit.advance(snapshot, model, beliefs, audits, state, settings, stuck)
     if after.batches == state.batches:
         after = plan_checks(snapshot, beliefs, after, settings, queue, now)
         after = after.model_copy(update={"agreement": settings.agreement})
@@ -87,14 +93,15 @@ def _decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, 
 def _steady_label(snapshot: Snapshot, beliefs: Beliefs, source: IntArray) -> IntArray:
     """An unresolved task is often a toss-up, and its visible label must not change with every retraining."""
     shown = snapshot.tasks.label
-    stays = (source == Source.UNRESOLVED) & (snapshot.tasks.source == Source.UNRESOLVED) & (shown != NO_LABEL)
-    stays &= beliefs.chance(np.arange(len(shown)), shown) > NEAR_TIE * beliefs.confidence
     if beliefs.scale:
         # An estimate moves a little whenever anyone's trust does.
         closed = np.isin(source, (Source.AGREED, Source.UNRESOLVED)) & (snapshot.tasks.source == source)
         stays = (
             closed & (shown != NO_LABEL) & (beliefs.scale.distance[shown, beliefs.label] < beliefs.scale.tolerance / 4)
         )
+    else:
+        stays = (source == Source.UNRESOLVED) & (snapshot.tasks.source == Source.UNRESOLVED) & (shown != NO_LABEL)
+        stays[stays] = beliefs.chance(np.flatnonzero(stays), shown[stays]) > NEAR_TIE * beliefs.confidence[stays]
     return np.where(stays, shown, beliefs.label)
 
 

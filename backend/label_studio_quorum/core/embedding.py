@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from label_studio_quorum.core.arrays import FeatureArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, FeatureArray, IntArray, parts
 from label_studio_quorum.core.snapshot import Features
 
 LANDMARKS = 2000
@@ -35,7 +35,8 @@ class Projection:
 
     def __call__(self, rows: FeatureArray) -> FeatureArray:
         kernel = _kernel(_directions(rows, self.centre, self.scale), self.landmarks)
-        return np.asarray((kernel - self.mean) @ self.components, dtype=np.float32)
+        kernel -= self.mean
+        return np.asarray(kernel @ self.components, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Embedding:
     tasks: IntArray
     coordinates: FeatureArray
     """Shape (known, rank). Dot products approximate a radial kernel."""
+    deleted: BoolArray
+    """Shape (known,). These have coordinates, since they may come back, but no say in the regions."""
     region: IntArray
     """Shape (known,). Similar tasks share a region."""
     typical: IntArray
@@ -53,16 +56,33 @@ class Embedding:
     fingerprint: int
 
 
-def embed(features: Features | None, seed: int, previous: Embedding | None = None) -> Embedding | None:
+def embed(features: Features | None, deleted: BoolArray, seed: int, previous: Embedding | None) -> Embedding | None:
     """None if the features cannot tell tasks apart. `previous` saves the work if they have not changed."""
     if features is None or np.count_nonzero(features.known) < 2:
         return None
     tasks = np.flatnonzero(features.known)
+    deleted, shuffled = deleted[tasks], np.random.default_rng([seed, 10]).permutation(len(tasks))
     fingerprint = zlib.crc32(np.ascontiguousarray(features.values).data, zlib.crc32(np.append(tasks, seed).data))
     if previous is not None and previous.fingerprint == fingerprint:
-        return previous
+        if np.array_equal(previous.deleted, deleted):
+            return previous
+        projection, coordinates = previous.projection, previous.coordinates
+    elif found := _project(features, tasks, np.sort(shuffled[:LANDMARKS])):
+        projection, coordinates = found
+    else:
+        return None
 
-    chosen = np.sort(np.random.default_rng([seed, 10]).permutation(len(tasks))[:LANDMARKS])
+    present = shuffled if deleted.all() else shuffled[~deleted[shuffled]]
+    chosen = np.sort(present[:LANDMARKS])
+    directions = _directions(features.values[tasks[chosen]], projection.centre, projection.scale)
+    typical = chosen[_cover(_kernel(directions, directions), min(REGIONS, 1 + len(present) // TASKS_IN_A_REGION))]
+    centres = coordinates[typical]
+    region = (coordinates @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+    return Embedding(projection, tasks, coordinates, deleted, region, tasks[typical], fingerprint)
+
+
+def _project(features: Features, tasks: IntArray, chosen: IntArray) -> tuple[Projection, FeatureArray] | None:
+    """The projection that has the `chosen` of `tasks` for its landmarks, and the coordinates of them all."""
     sample = features.values[tasks[chosen]]
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
     varies = (np.ptp(sample, axis=0) > 0) & (spread > 0)
@@ -80,11 +100,7 @@ def embed(features: Features | None, seed: int, previous: Embedding | None = Non
     coordinates = np.empty((len(tasks), len(keep)), dtype=np.float32)
     for start in range(0, len(tasks), CHUNK):
         coordinates[start : start + CHUNK] = projection(features.values[tasks[start : start + CHUNK]])
-
-    typical = chosen[_cover(kernel, min(REGIONS, 1 + len(tasks) // TASKS_IN_A_REGION))]
-    centres = coordinates[typical]
-    region = (coordinates @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
-    return Embedding(projection, tasks, coordinates, region, tasks[typical], fingerprint)
+    return projection, coordinates
 
 
 def _directions(rows: FeatureArray, centre: FeatureArray, scale: FeatureArray) -> FeatureArray:
@@ -93,8 +109,10 @@ def _directions(rows: FeatureArray, centre: FeatureArray, scale: FeatureArray) -
 
 
 def _kernel(rows: FeatureArray, landmarks: FeatureArray) -> FeatureArray:
-    halves = (rows**2).sum(axis=1)[:, None] / 2 + (landmarks**2).sum(axis=1) / 2
-    return np.asarray(np.exp(NARROWNESS * (rows @ landmarks.T - halves)))
+    kernel, halves, others = rows @ landmarks.T, (rows**2).sum(axis=1)[:, None] / 2, (landmarks**2).sum(axis=1) / 2
+    for part in parts(*kernel.shape):
+        np.exp(NARROWNESS * (kernel[part] - (halves[part] + others)), out=kernel[part])
+    return kernel
 
 
 def _cover(kernel: FeatureArray, count: int) -> IntArray:

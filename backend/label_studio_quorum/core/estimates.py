@@ -18,6 +18,16 @@ STEPS = 12
 
 
 @dataclass(frozen=True)
+class Usual:
+    """What each task's estimate takes from the project as a whole. Both are variances."""
+
+    scatter: float
+    """Of the votes on a task."""
+    vagueness: float
+    """Of the belief about a task without its votes."""
+
+
+@dataclass(frozen=True)
 class Estimates:
     """Arrays have shape (tasks,)."""
 
@@ -26,6 +36,7 @@ class Estimates:
     """The standard deviation of `number`."""
     narrowing: FloatArray
     """How much one more vote is expected to take off `error`, as a share of the span."""
+    usual: Usual | None = None
 
     def distribution(self, scale: Scale) -> FloatArray:
         """Shape (tasks, labels). The logistic curve has the heavier tails that an estimated error calls for."""
@@ -35,9 +46,9 @@ class Estimates:
 
 
 def averages(
-    scale: Scale, tasks: int, task: IntArray, label: IntArray, weight: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Each task's weighted average vote, and the variance of one typical vote on it, whose `weight` is 1."""
+    scale: Scale, tasks: int, task: IntArray, label: IntArray, weight: FloatArray, usual: float | None = None
+) -> tuple[FloatArray, FloatArray, float]:
+    """Each task's weighted average vote, the variance on it of one vote whose `weight` is 1, and the `usual` one."""
     value = scale.bounded[label]
 
     def total(of_votes: FloatArray) -> FloatArray:
@@ -48,23 +59,26 @@ def averages(
 
     centre, freedom = mean(weight), np.maximum(total(np.sign(weight)) - 1, 0)
     squares = total(weight * (value - centre[task]) ** 2)
-    usual = (squares.sum() + 2 * (WORST_NOISE * scale.span) ** 2) / (freedom.sum() + 2)
+    usual = usual or float((squares.sum() + 2 * (WORST_NOISE * scale.span) ** 2) / (freedom.sum() + 2))
     for _ in range(STEPS):
         centre = mean(weight / np.maximum(1, np.abs(value - centre[task]) / (OUTLYING * np.sqrt(usual))))
-    return centre, (NOISE_PRIOR * usual + squares) / (NOISE_PRIOR + freedom)
+    return centre, (NOISE_PRIOR * usual + squares) / (NOISE_PRIOR + freedom), usual
 
 
-def estimate(scale: Scale, before: FloatArray, task: IntArray, label: IntArray, weight: FloatArray) -> Estimates:
-    """`before`, shape (tasks, labels), is the belief without votes."""
-    centre, noise = averages(scale, len(before), task, label, weight)
+def estimate(
+    scale: Scale, before: FloatArray, task: IntArray, label: IntArray, weight: FloatArray, usual: Usual | None = None
+) -> Estimates:
+    """`before`, shape (tasks, labels), is the belief without votes. What is `usual` is worked out if not given."""
+    centre, noise, scatter = averages(scale, len(before), task, label, weight, usual.scatter if usual else None)
     expected = before @ scale.bounded
     vagueness = np.maximum(before @ scale.bounded**2 - expected**2, (0.01 * scale.span) ** 2)
+    usual = usual or Usual(scatter, float(np.median(vagueness)) if len(before) else 0)
     of_votes = np.bincount(task, weight, len(before)) / noise
     precision = of_votes + 1 / vagueness
     # The ends of the scale cut a belief short. That is no reason to ask there last, where a regressor learns most.
-    known = of_votes + 1 / np.maximum(vagueness, np.median(vagueness) if len(before) else 0)
+    known = of_votes + 1 / np.maximum(vagueness, usual.vagueness)
     narrowing = (known**-0.5 - (known + 1 / noise) ** -0.5) / scale.span
-    return Estimates((centre * of_votes + expected / vagueness) / precision, precision**-0.5, narrowing)
+    return Estimates((centre * of_votes + expected / vagueness) / precision, precision**-0.5, narrowing, usual)
 
 
 def label_of(scale: Scale, number: FloatArray, task: IntArray, label: IntArray) -> IntArray:

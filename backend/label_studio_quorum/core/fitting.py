@@ -1,15 +1,29 @@
 """Learning how annotators answer. No vote is ever weighed by what was learnt from that very vote."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from label_studio_quorum.core import closeness, skill
-from label_studio_quorum.core.annotators import Annotators, Quirks
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, normalised, sum_by
+from label_studio_quorum.core.annotators import Annotators, Leaning, Quirks
+from label_studio_quorum.core.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    blank,
+    distinct,
+    laid_out,
+    normalised,
+    parts,
+    sum_by,
+    take,
+    times,
+)
 from label_studio_quorum.core.prevalence import assumed
 from label_studio_quorum.core.scale import Scale
-from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill
+from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill, Stretches
 from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
 from label_studio_quorum.core.votes import PREFILLED_WEIGHT, age, own_vote
 
@@ -21,111 +35,190 @@ RUT = 0.005
 """After a run of equal answers that is this unlikely, someone careless gives the same again half of the time."""
 DECOY_SLIP = 0.02
 """How much less often an attentive guess falls on a decoy than a careless click does."""
+WAYS = np.stack([LEVELS, ATTENTIVE - LEVELS, 1 - ATTENTIVE])
+"""How often someone in each state (columns) recognises the label, guesses and clicks."""
 
 
 class Fitting:
-    """Expectation propagation over annotators. Each `step` refines `annotators` and `likelihood`."""
+    """Expectation propagation over annotators. Each `step` refines `annotators`, `evidence` and `trust`."""
 
-    def __init__(self, snapshot: Snapshot, real: BoolArray, scale: Scale | None) -> None:
+    def __init__(self, snapshot: Snapshot, real: BoolArray, scale: Scale | None, start: Annotators | None) -> None:
+        """`start` is what a sample of the votes taught. Without it, everyone starts as a newcomer."""
         votes, labels, annotators = snapshot.votes, len(real), len(snapshot.last_active)
-        self._votes, self._real, self._age = votes, real, age(votes)
-        self._scale = scale
+        self._votes, self._real, self._scale = votes, real, scale
+        self._parts = parts(len(votes), labels)
+        ages, work = age(votes), np.bincount(votes.annotator, minlength=annotators)
+        self._stretches = Stretches.of(votes.annotator, ages, work)
         self.own = own_vote(votes)
-        self._repeat = (votes.purpose == Purpose.REPEAT) & (self.own >= 0)
-        self._weight = np.where(votes.prefilled, PREFILLED_WEIGHT, 1.0) * ~self._repeat * real[votes.label]
-        answers, self._answer = np.unique(votes.annotator * labels + votes.label, return_inverse=True)
+        self._repeat = (votes.purpose == Purpose.REPEAT.value) & (self.own >= 0)
+        self._weight = real[votes.label].astype(np.float64)
+        self._weight[votes.prefilled] *= PREFILLED_WEIGHT
+        self._weight[self._repeat] = 0
+        self._answers, self._answer = distinct(votes.annotator * labels + votes.label)
+        self._given = np.bincount(self._answer)
         habit = normalised(np.bincount(votes.label, minlength=labels) + np.full(labels, assumed(labels, scale)))
         habit = np.where(real, habit / habit[real].sum() * real.mean(), 1 / labels)
         # Slips spread more evenly than answers do. Otherwise every slip onto a rare label would look like a find.
         self._plain_guess = normalised(np.sqrt(habit) * np.where(real, 1, DECOY_SLIP))
         # Before Quorum ordered the queue, people may have worked through tasks that were sorted by label.
-        self._in_a_rut = np.where(votes.time >= snapshot.started, _in_a_rut(votes, self._age, habit), 1)
-        team = skill.USUAL_TEAM
+        ordered = votes.time >= snapshot.started
+        self._in_a_rut = np.where(ordered, _in_a_rut(votes, ages, habit), 1) if ordered.any() else None
+        if start:
+            start = replace(start, skill=replace(start.skill, now=start.skill.overall), work=work, habit=habit)
+        self.annotators = team = start or self._newcomers(work, habit)
+
+        self.trust = team.trust(np.arange(annotators))[votes.annotator]
+        """Shape (votes,). Its annotator's, when they gave it."""
+        # So far, all that sets votes apart is who gave which answer.
+        who, answer = np.divmod(self._answers, labels)
+        evidence, leaning = blank(len(who), labels), _blank_leaning(len(who), labels)
+        for part in parts(len(who), labels):
+            states, quirks = team.current(who[part]), team.quirks(who[part], answer[part])
+            np.log(team.likelihood_given(states @ LEVELS, states @ ATTENTIVE, quirks, answer[part]), out=evidence[part])
+            _fill(leaning[part], quirks.leaning)
+        self.evidence = take(evidence, self._answer)
+        """Shape (votes, labels). Each vote's log likelihood under each label."""
+        self._leaning = Leaning(
+            leaning.own[self._answer], take(leaning.guess, self._answer), leaning.click[self._answer]
+        )
+        self._others = blank(len(votes), labels)
+
+    def _newcomers(self, work: IntArray, habit: FloatArray) -> Annotators:
+        labels, usual = len(habit), np.tile(skill.USUAL_TEAM, (len(work), 1))
         recognise, guess = np.eye(labels), np.tile(self._plain_guess, (labels, 1))
-        if scale:
-            recognise, guess = closeness.spreads(scale, habit, closeness.USUAL_WIDTH)
-        self.annotators = Annotators(
-            skill=Skill(np.tile(team, (len(votes), 1)), np.tile(team, (annotators, 1)), team),
-            work=np.bincount(votes.annotator, minlength=annotators),
+        if self._scale:
+            recognise, guess = closeness.spreads(self._scale, habit, closeness.USUAL_WIDTH)
+        return Annotators(
+            skill=Skill(usual, usual, skill.USUAL_TEAM),
+            work=work,
             habit=habit,
             recognise=recognise,
             guess=guess,
-            answers=answers,
-            confusions=np.zeros((len(answers), labels)),
-            seen=np.zeros((annotators, labels)),
-            leaning=np.ones((annotators, labels)),
+            answers=np.empty(0, dtype=np.int64),
+            confusions=np.empty((0, labels)),
+            seen=np.zeros((len(work), labels)),
+            leaning=np.ones((len(work), labels)),
         )
-        nothing = np.broadcast_to(0.0, (len(votes), labels))
-        self._quirks = Quirks(nothing + 1, nothing, nothing)
-        self.likelihood = self.annotators.likelihood_given(self.annotators.skill.at_vote, self._quirks, votes.label)
-        """Shape (votes, labels)."""
 
-    def step(self, others: FloatArray, prior: FloatArray) -> None:
-        """Learn from `others`, shape (votes, labels): the belief about each vote's task without its annotator."""
+    def step(self, others: Callable[[slice], FloatArray], prior: FloatArray) -> None:
+        """Learn from `others`, which gives the belief about some votes' tasks without their annotators."""
         votes, old = self._votes, self.annotators
-        guessed, clicked = old.unsure(self._quirks.leaning, votes.label)
-        by_chance = _by_state((prior @ old.recognise)[votes.label], guessed @ prior, clicked)
-        guessed *= others
-        hit, miss = np.einsum("vl,vl->v", others, old.recognise.T[votes.label]), guessed.sum(axis=1)
+        # Each answer's chance as recognised, guessed and clicked, and as a guess at a task of any label.
+        chances, blind = np.empty((3, len(votes))), np.empty(len(votes))
+        for part in self._parts:
+            self._others[part] = belief = others(part)
+            guessed, chances[2, part] = old.unsure(self._leaning[part], votes.label[part])
+            np.einsum("vl,vl->v", belief, take(old.recognise.T, votes.label[part]), out=chances[0, part])
+            np.einsum("vl,vl->v", belief, guessed, out=chances[1, part])
+            blind[part] = guessed @ prior
+        fit = partial(self._fit, chances, blind, prior, prior @ old.recognise)
+        new, self.trust, attentive = skill.follow(fit, self._stretches, old.skill.team)
 
-        # Which answers someone gives depends on the tasks they were dealt, so only the match with others counts.
-        fit = _by_state(hit, miss, clicked) / np.where(self._real[votes.label, None], by_chance, 1)
-        # For the same reason, a run of one answer tells only as far as others have a view of those tasks.
-        fit[:, 0] *= self._in_a_rut ** np.minimum(np.abs(others - prior) @ np.ones(len(prior)), 1)
-        fit[self._repeat] = self._consistency()
-        fit[votes.prefilled] **= PREFILLED_WEIGHT
-        new = skill.follow(fit, votes.annotator, self._age, len(old.seen), old.skill.team)
-
-        sure, attentive = new.at_vote @ LEVELS, new.at_vote @ ATTENTIVE
-        ways = np.stack([sure, attentive - sure, 1 - attentive])
         if self._scale:
             # A scale has too many points to learn anyone's quirks, and closeness stands in for them.
-            width = closeness.best_width(self._scale, old.habit, others, votes.label, ways)
+            width = closeness.best_width(
+                self._scale, old.habit, self._others, votes.label, _ways(self.trust, attentive)
+            )
             recognise, guess = closeness.spreads(self._scale, old.habit, width)
             self.annotators = replace(old, skill=new, recognise=recognise, guess=guess)
+            quirks: Iterator[Quirks] = (
+                self.annotators.quirks(votes.annotator[part], votes.label[part]) for part in self._parts
+            )
         else:
-            ways *= self._weight / (ways * [hit, miss, clicked]).sum(axis=0)
-            counts = normalised(others * self.likelihood) * (self._weight * attentive)[:, None]
-            self._learn_quirks(new, counts, guessed * ways[1, :, None], clicked * ways[2])
-        self.likelihood = self.annotators.likelihood_given(new.at_vote, self._quirks, votes.label)
+            quirks = self._learn_quirks(new, chances, attentive)
+        for part, found in zip(self._parts, quirks, strict=True):
+            likelihood = self.annotators.likelihood_given(self.trust[part], attentive[part], found, votes.label[part])
+            np.log(likelihood, out=self.evidence[part])
+            _fill(self._leaning[part], found.leaning)
 
-    def _learn_quirks(self, new: Skill, counts: FloatArray, guesses: FloatArray, clicks: FloatArray) -> None:
-        """For each vote, the chance that it was an attentive answer to each label, a guess at each, or a click."""
-        votes, old, leaning = self._votes, self.annotators, self._quirks.leaning
-        guess = normalised(sum_by(votes.label, guesses, len(old.habit)).T + GUESS_PRIOR * self._plain_guess)
+    def _fit(
+        self, chances: FloatArray, blind: FloatArray, prior: FloatArray, due: FloatArray, part: slice
+    ) -> FloatArray:
+        """The likelihood of these votes in each state. `due` is how often each answer is the right one."""
+        label, fit = self._votes.label[part], _by_state(chances[:, part])
+        # Which answers someone gives depends on the tasks they were dealt, so only the match with others counts.
+        by_chance = _by_state(np.stack([due[label], blind[part], chances[2, part]]))
+        if not self._real.all():
+            by_chance[~self._real[label]] = 1
+        fit /= by_chance
+        # For the same reason, a run of one answer tells only as far as others have a view of those tasks.
+        if self._in_a_rut is not None and len(runs := np.flatnonzero(self._in_a_rut[part] != 1)):
+            view = np.abs(self._others[part][runs] - prior).sum(axis=1)
+            fit[runs, 0] *= self._in_a_rut[part][runs] ** np.minimum(view, 1)
+        if len(repeats := np.flatnonzero(self._repeat[part])):
+            fit[repeats] = self._consistency(part.start + repeats)
+        if len(prefilled := np.flatnonzero(self._votes.prefilled[part])):
+            fit[prefilled] **= PREFILLED_WEIGHT
+        return fit
 
+    def _learn_quirks(self, new: Skill, chances: FloatArray, attentive: FloatArray) -> Iterator[Quirks]:
+        """Update `annotators`, and give the quirks behind each part of the votes, as learnt from the other votes."""
+        votes, old = self._votes, self.annotators
+        annotators, labels = old.seen.shape
+        # For each vote, the chance that it was an attentive answer to each label, or a guess at each; and the unsure
+        # answers that the team would have given in its place. Each overwrites an array that this step is done with.
+        counts, guesses, due, given = self._others, self.evidence, self._leaning.guess, np.empty(len(votes))
+        for part in self._parts:
+            leaning, others, weight = self._leaning[part], self._others[part], self._weight[part]
+            ways = _ways(self.trust[part], attentive[part])
+            shares = ways[1:] * (weight / np.einsum("wv,wv->v", ways, chances[:, part]))
+            guessed, clicked = old.unsure(leaning, votes.label[part])
+            guessed *= others
+            guessed *= shares[0, :, None]
+            clicked *= shares[1]
+            given[part] = chances[1, part] * shares[0] + clicked
+            others *= np.exp(self.evidence[part])
+            others *= (weight * attentive[part] / (others @ np.ones(labels)))[:, None]
+            guesses[part] = guessed
+            guessed *= leaning.guess
+            expected = times(guessed, old.guess)
+            expected += times((clicked * leaning.click)[:, None], old.habit[None])
+            np.multiply(expected, 1 / leaning.own[:, None], out=due[part])
+
+        guess = normalised(sum_by(votes.label, guesses, labels).T + GUESS_PRIOR * self._plain_guess)
+        confusions = sum_by(self._answer, counts, len(self._answers))
         # A leaning is the ratio of the unsure answers that someone gave to those that the team would have given.
-        given = np.zeros_like(guesses)
-        given[np.arange(len(votes)), votes.label] = guesses.sum(axis=1) + clicks
-        due = (guesses / (leaning @ old.guess.T)) @ old.guess + np.outer(clicks / (leaning @ old.habit), old.habit)
-        all_given, other_given = _totals(votes.annotator, given, len(old.seen))
-        all_due, other_due = _totals(votes.annotator, due, len(old.seen))
-        seen, other_seen = _totals(votes.annotator, counts, len(old.seen))
-        confusions, other_confusions = _totals(self._answer, counts, len(old.answers))
-
-        self._quirks = Quirks((LEANING_PRIOR + other_given) / (LEANING_PRIOR + other_due), other_confusions, other_seen)
-        self.annotators = replace(
+        all_given = np.full(annotators * labels, LEANING_PRIOR)
+        all_given[self._answers] += np.bincount(self._answer, given)
+        all_given = laid_out(all_given.reshape(annotators, labels))
+        all_due = LEANING_PRIOR + sum_by(votes.annotator, due, annotators)
+        self.annotators = team = replace(
             old,
             skill=new,
-            guess=_no_better_than_chance(guess, self._plain_guess),
+            guess=np.ascontiguousarray(_no_better_than_chance(guess, self._plain_guess)),
+            answers=self._answers,
             confusions=confusions,
-            seen=seen,
-            leaning=(LEANING_PRIOR + all_given) / (LEANING_PRIOR + all_due),
+            seen=sum_by(self._answers // labels, confusions, annotators),
+            leaning=all_given / all_due,
         )
 
-    def _consistency(self) -> FloatArray:
+        def without_own(part: slice) -> Quirks:
+            annotator, label = votes.annotator[part], votes.label[part]
+            leaning = take(all_given, annotator)
+            leaning[np.arange(len(label)), label] -= given[part]
+            leaning /= _less(all_due, annotator, due[part])
+            return Quirks(
+                leaning=team.leaning_to(leaning, label),
+                confusions=_less(confusions, self._answer[part], counts[part]),
+                seen=_less(team.seen, annotator, counts[part]),
+            )
+
+        return map(without_own, self._parts)
+
+    def _consistency(self, repeats: IntArray) -> FloatArray:
         """The likelihood of each repeat in each state. People who look tend to see the same again, even if wrong."""
-        label = self._votes.label[self._repeat]
-        same = self.annotators.recognise[self._votes.label[self.own[self._repeat]], label]
+        label = self._votes.label[repeats]
+        same = self.annotators.recognise[self._votes.label[self.own[repeats]], label]
         # Giving one answer to everything is no sign of looking.
-        given, work = np.bincount(self._answer)[self._answer], self.annotators.work[self._votes.annotator]
-        habit = (np.maximum(given[self._repeat] - 2, 0) + 2 * self.annotators.habit[label]) / work[self._repeat]
+        given, work = self._given[self._answer[repeats]], self.annotators.work[self._votes.annotator[repeats]]
+        habit = (np.maximum(given - 2, 0) + 2 * self.annotators.habit[label]) / work
         return np.asarray(np.outer(same, LEVELS) + np.outer(habit, 1 - LEVELS))
 
 
 def _in_a_rut(votes: Votes, ages: IntArray, habit: FloatArray) -> FloatArray:
     """How many times likelier each answer is as a careless one, given the annotator's last answers."""
-    order = np.lexsort((-ages, votes.annotator))
+    order = np.empty(len(votes), dtype=np.int64)
+    order[np.cumsum(np.bincount(votes.annotator))[votes.annotator] - 1 - ages] = np.arange(len(votes))
     same = (np.diff(votes.label[order], prepend=-1) == 0) & (np.diff(votes.annotator[order], prepend=-1) == 0)
     place = np.arange(len(votes))
     run = place + 1 - np.maximum.accumulate(np.where(same, 0, place))
@@ -139,15 +232,29 @@ def _in_a_rut(votes: Votes, ages: IntArray, habit: FloatArray) -> FloatArray:
     return factor
 
 
-def _totals(group: IntArray, rows: FloatArray, groups: int) -> tuple[FloatArray, FloatArray]:
-    """The sum of each group's rows and, for each row, the sum of the others in its group."""
-    totals = sum_by(group, rows, groups)
-    return totals, np.maximum(totals[group] - rows, 0)
+def _blank_leaning(votes: int, labels: int) -> Leaning:
+    return Leaning(np.empty(votes), blank(votes, labels), np.empty(votes))
 
 
-def _by_state(recognised: FloatArray, guessed: FloatArray, clicked: FloatArray) -> FloatArray:
-    """The chance of each answer in each state, from its chance in each way of answering. Shape (n, states)."""
-    return np.column_stack([recognised, guessed, clicked]) @ np.stack([LEVELS, ATTENTIVE - LEVELS, 1 - ATTENTIVE])
+def _fill(target: Leaning, source: Leaning) -> None:
+    target.own[:], target.guess[:], target.click[:] = source.own, source.guess, source.click
+
+
+def _less(totals: FloatArray, group: IntArray, rows: FloatArray) -> FloatArray:
+    """For each of `rows`, the sum of the others in its group."""
+    others = take(totals, group)
+    others -= rows
+    return others
+
+
+def _ways(sure: FloatArray, attentive: FloatArray) -> FloatArray:
+    """The chance that each vote was recognised, a guess or a click, before its answer is seen. Shape (3, n)."""
+    return np.stack([sure, attentive - sure, 1 - attentive])
+
+
+def _by_state(chances: FloatArray) -> FloatArray:
+    """The chance of each answer in each state, shape (n, states), from its `chances` in each way, shape (3, n)."""
+    return times(chances.T, WAYS)
 
 
 def _no_better_than_chance(guess: FloatArray, chance: FloatArray) -> FloatArray:

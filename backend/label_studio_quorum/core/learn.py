@@ -1,28 +1,44 @@
 """The slow half of the core: annotators, classifier and calibration."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from label_studio_quorum.core import classifier, regressor
 from label_studio_quorum.core.annotators import Annotators
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, known_rows, log, normalised, softmax
+from label_studio_quorum.core.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    blank,
+    distinct,
+    find,
+    known_rows,
+    log,
+    normalised,
+    softmax,
+    stable_order,
+    take,
+)
 from label_studio_quorum.core.embedding import Embedding, embed
-from label_studio_quorum.core.estimates import averages
+from label_studio_quorum.core.estimates import Usual, averages, estimate
 from label_studio_quorum.core.fitting import Fitting
-from label_studio_quorum.core.pooling import pooled, pooled_without
+from label_studio_quorum.core.pooling import Pool, pool
 from label_studio_quorum.core.prevalence import assumed, evened
 from label_studio_quorum.core.ridge import MIN_EXAMPLES, Head
 from label_studio_quorum.core.scale import scale_of
-from label_studio_quorum.core.skill import LEVELS
-from label_studio_quorum.core.snapshot import Snapshot, Votes
-from label_studio_quorum.core.votes import final_votes, on_task, pair_keys, real_labels, say
+from label_studio_quorum.core.snapshot import Snapshot, Tasks, Votes
+from label_studio_quorum.core.votes import final_votes, on_task, pair_keys, real_labels, say, some_of
 from label_studio_quorum.settings import Settings
 
 ROUNDS = 2
 """Steps of inference between two fits of the classifier."""
-EXPERT_EVIDENCE = 30.0
+MANY_VOTES = 100_000
+SAMPLE_VOTES = 20_000
+SETTLED = 0.02
+"""With many votes, inference starts from what a sample teaches, and stops once a step moves trust by this little."""
+MANY_TASKS = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +48,7 @@ class Basis:
     labels: tuple[str, ...]
     settings: Settings
     tasks: int
+    deleted: int
     known: int
     width: int
     votes: int
@@ -45,6 +62,7 @@ class Basis:
             labels=snapshot.labels,
             settings=settings,
             tasks=len(snapshot.tasks.deleted),
+            deleted=int(np.count_nonzero(snapshot.tasks.deleted)),
             known=int(features.known.sum()) if features else 0,
             width=features.values.shape[1] if features else 0,
             votes=len(votes),
@@ -70,94 +88,136 @@ class Model:
     """The votes that it was learnt from, sorted."""
     vote_evidence: FloatArray
     vote_trust: FloatArray
+    usual: Usual | None = None
+    """On a scale with many tasks, this is fixed until the next model, so that a vote moves no task but its own."""
 
     def opinion(self, tasks: IntArray) -> FloatArray | None:
         """The classifier's distribution, shape (n, labels), never trained on that task. NaN where it has none."""
         logs = known_rows(self.before_votes, self.has_opinion, tasks)
         return None if logs is None else softmax(logs)
 
-    def start(self, tasks: int) -> FloatArray:
-        """`before_votes` for a project that has since grown to `tasks`."""
-        return np.vstack([self.before_votes, np.tile(log(self.prior), (tasks - self.basis.tasks, 1))])
+    def start(self, tasks: int, first: int = 0) -> FloatArray:
+        """`before_votes`, from the task `first` on, for a project that has since grown to `tasks`."""
+        logs, known = blank(tasks - first, len(self.prior)), self.before_votes[first:tasks]
+        logs[: len(known)], logs[len(known) :] = known, log(self.prior)
+        return logs
 
     def weigh(self, votes: Votes) -> tuple[FloatArray, FloatArray]:
-        """Each vote's log likelihood under each label, and its annotator's trust when they gave it."""
-        at = find(self.vote_keys, _keys(votes, len(self.prior)))
-        new = at < 0
-        evidence, trust = np.empty((len(votes), len(self.prior))), np.empty(len(votes))
-        evidence[~new], trust[~new] = self.vote_evidence[at[~new]], self.vote_trust[at[~new]]
-        evidence[new] = np.log(self.annotators.likelihood(votes.annotator[new], votes.label[new]))
-        trust[new] = self.annotators.trust(votes.annotator[new])
+        """Each vote's log likelihood under each label, and its annotator's trust when they gave it. Read only."""
+        keys = _keys(votes, len(self.prior))
+        first = int(np.searchsorted(self.vote_keys, keys[:1]).sum())
+        if np.array_equal(keys, self.vote_keys[run := slice(first, first + len(keys))]):
+            return self.vote_evidence[run], self.vote_trust[run]
+        at = find(self.vote_keys, keys)
+        if len(self.vote_keys):
+            evidence, trust = take(self.vote_evidence, at), self.vote_trust[at]
+        else:
+            evidence, trust = blank(len(votes), len(self.prior)), np.empty(len(votes))
+        if len(new := np.flatnonzero(at < 0)):
+            evidence[new] = np.log(self.annotators.likelihood(votes.annotator[new], votes.label[new]))
+            trust[new] = self.annotators.trust(votes.annotator[new])
         return evidence, trust
 
 
 def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None) -> Model:
     """Passing the `previous` model changes nothing in the result, but saves most of the work on features."""
-    votes, real = snapshot.votes, real_labels(snapshot, settings)
-    scale = scale_of(snapshot, settings)
-    embedding = embed(snapshot.features, snapshot.seed, previous.embedding if previous else None)
-    voted, slot = np.unique(votes.task, return_inverse=True)
-    fitting = Fitting(snapshot, real, scale)
-    weight, final = say(votes, real), final_votes(votes, real)
+    real, scale = real_labels(snapshot, settings), scale_of(snapshot, settings)
+    deleted = snapshot.tasks.deleted
+    embedding = embed(snapshot.features, deleted, snapshot.seed, previous.embedding if previous else None)
+    votes, final = _by_task(snapshot.votes, real)
+    many = len(votes) > MANY_VOTES
+    start = learn(_sample(snapshot), settings) if many else None
+    fitting = Fitting(replace(snapshot, votes=votes), real, scale, start.annotators if start else None)
+    (voted, slot), weight = distinct(votes.task), say(votes, real)
 
-    def evidence() -> tuple[FloatArray, FloatArray]:
-        """Each vote's log likelihood under each label, and how much of a typical vote it is."""
-        of_votes, team = np.log(fitting.likelihood) * weight[:, None], fitting.annotators
-        of_votes[final, votes.label[final]] += EXPERT_EVIDENCE
-        return of_votes, weight * team.relative(team.skill.at_vote @ LEVELS)
+    def pooled() -> Pool:
+        weighed = fitting.evidence, fitting.trust
+        return pool(replace(votes, task=slot), weighed, weight, final, fitting.annotators, len(voted))
 
     def train(embedding: Embedding, rows: IntArray, taught: BoolArray) -> tuple[Head, FloatArray]:
-        of_votes, heard = evidence()
+        said = pooled()
         if scale:
-            average, noise = averages(scale, len(voted), slot, votes.label, heard)
-            noise = noise / np.bincount(slot, heard).clip(1e-6)
+            average, noise, _ = averages(scale, len(voted), slot, votes.label, said.heard)
+            noise = noise / np.bincount(slot, said.heard).clip(1e-6)
             return regressor.train(embedding, rows, average[taught], noise[taught], scale)
-        head = classifier.train(embedding, rows, pooled(slot, of_votes, heard, len(voted))[taught], prior)
+        head = classifier.train(embedding, rows, said.by_task()[taught], prior)
         return head, head.held_out
 
+    def step() -> FloatArray:
+        """Returns what the votes said of their tasks before it."""
+        said = pooled()
+        fitting.step(lambda part: softmax(take(before, votes.task[part]) + said.without(fitting.own, part)), dealt)
+        return said.by_task()
+
     def shares(beliefs: FloatArray) -> FloatArray:
-        counted = normalised(beliefs.sum(axis=0) + assumed(len(real), scale) * real)
+        counted = normalised(beliefs + assumed(len(real), scale) * real)
         return counted if scale else evened(counted)
 
     # The order of the queue gives people other tasks than a random sample would, so `dealt` is not `prior`.
-    dealt = prior = habit = normalised(fitting.annotators.habit * real)
-    before = np.tile(log(prior), (len(snapshot.tasks.deleted), 1))
-    has_opinion, head = np.zeros(len(before), dtype=bool), None
+    habit = normalised(fitting.annotators.habit * real)
+    dealt = prior = start.prior if start else habit
+    before = blank(len(deleted), len(real))
+    before[:] = log(prior)
+    has_opinion, head, settled = np.zeros(len(before), dtype=bool), None, False
     for stage in range(3):
         if stage and embedding:
             row = find(embedding.tasks, voted)
             taught = (row >= 0) & (np.bincount(slot, weight, len(voted)) > 0)
             if taught.sum() >= MIN_EXAMPLES:
                 head, before[embedding.tasks] = train(embedding, row[taught], taught)
-                has_opinion[embedding.tasks] = True
+                has_opinion[embedding.tasks], settled = True, False
         for _ in range(ROUNDS):
-            of_votes, heard = evidence()
-            fitting.step(softmax(before[votes.task] + pooled_without(slot, of_votes, heard, fitting.own)), dealt)
-            of_tasks = pooled(slot, of_votes, heard, len(voted))
+            if settled:
+                break
+            trust, of_tasks = fitting.trust, step()
+            settled = many and bool(np.abs(fitting.trust - trust).mean() < SETTLED)
             if head and not scale:
-                beliefs = softmax(before)
-                beliefs[voted] = softmax(before[voted] + of_tasks)
-                dealt, prior = shares(beliefs[voted]), shares(beliefs[~snapshot.tasks.deleted])
+                of_voted, unvoted = softmax(take(before, voted) + of_tasks), ~deleted
+                unvoted[voted] = False
+                dealt = shares(of_voted.sum(axis=0))
+                prior = shares(~deleted[voted] @ of_voted + unvoted @ softmax(before))
             else:
                 # Starting each time from the answers' shares keeps a rare label from feeding on its own rarity.
-                dealt = prior = shares(softmax(log(habit) + of_tasks))
-            before[~has_opinion] = log(prior)
+                dealt = prior = shares(softmax(log(habit) + of_tasks).sum(axis=0))
+            np.copyto(before, log(prior), where=~has_opinion[:, None])
 
-    keys = _keys(votes, len(real))
+    usual = None
+    if scale and len(before) > MANY_TASKS:
+        usual = estimate(scale, softmax(before), votes.task, votes.label, pooled().heard).usual
     kept = np.flatnonzero(on_task(votes))
-    kept = kept[np.argsort(keys[kept])]
-    annotators = fitting.annotators
     return Model(
         basis=Basis.of(snapshot, settings),
         prior=prior,
-        annotators=annotators,
+        annotators=fitting.annotators,
         embedding=embedding,
         head=head,
         has_opinion=has_opinion,
         before_votes=before,
-        vote_keys=keys[kept],
-        vote_evidence=np.log(fitting.likelihood[kept]),
-        vote_trust=annotators.skill.at_vote[kept] @ LEVELS,
+        vote_keys=_keys(votes, len(real))[kept],
+        vote_evidence=take(fitting.evidence, kept) if len(kept) < len(votes) else fitting.evidence,
+        vote_trust=fitting.trust[kept],
+        usual=usual,
+    )
+
+
+def _by_task(votes: Votes, real: BoolArray) -> tuple[Votes, IntArray]:
+    """The votes in order of task and annotator, and which of them are final."""
+    keys, final = pair_keys(votes.task, votes.annotator), np.zeros(len(votes), dtype=bool)
+    final[final_votes(votes, real)] = True
+    order = slice(None) if (keys[1:] >= keys[:-1]).all() else stable_order(keys)
+    return some_of(votes, order), np.flatnonzero(final[order])
+
+
+def _sample(snapshot: Snapshot) -> Snapshot:
+    """A project of random tasks, with all their votes up to `MANY_VOTES` and no features."""
+    votes, tasks = snapshot.votes, snapshot.tasks
+    drawn = np.random.default_rng([snapshot.seed, 50]).random(len(tasks.deleted)) < SAMPLE_VOTES / len(votes)
+    votes = some_of(votes, np.flatnonzero(drawn[votes.task])[:MANY_VOTES])
+    return replace(
+        snapshot,
+        tasks=Tasks(*(getattr(tasks, field.name)[drawn] for field in fields(Tasks))),
+        votes=replace(votes, task=(np.cumsum(drawn) - 1)[votes.task]),
+        features=None,
     )
 
 

@@ -3,6 +3,7 @@
 from label_studio_quorum.core import audit, schedule, trust
 from label_studio_quorum.core import decide as default_decide
 from label_studio_quorum.core import learn as default_learn
+from label_studio_quorum.core.blocks import Memo
 from label_studio_quorum.core.papers import decide as paper_decide
 from label_studio_quorum.core.papers import learn as paper_learn
 from label_studio_quorum.core.papers import trustability
@@ -23,10 +24,13 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     return default_learn.learn(snapshot, settings, previous if isinstance(previous, default_learn.Model) else None)
 
 
-def decide(snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float) -> tuple[Plan, State]:
+def decide(
+    snapshot: Snapshot, model: Model, state: State, settings: Settings, now: float, memo: Memo | None = None
+) -> tuple[Plan, State]:
+    """Passing the same `memo` each time changes nothing in the result, but saves the work on unchanged tasks."""
     if isinstance(model, PaperModel):
         return paper_decide.decide(snapshot, model, state, settings, now)
-    return default_decide.decide(snapshot, model, state.model_copy(update={"rounds": None}), settings, now)
+    return default_decide.decide(snapshot, model, state.model_copy(update={"rounds": None}), settings, now, memo)
 
 
 def learning_is_due(model: Model, snapshot: Snapshot, settings: Settings, state: State) -> bool:

@@ -15,7 +15,7 @@ Someone who only passes by is not worth the votes."""
 
 
 def usefulness(
-    snapshot: Snapshot, model: Model, beliefs: Beliefs, settings: Settings, is_open: BoolArray
+    snapshot: Snapshot, model: Model, beliefs: Beliefs, gain: FloatArray, settings: Settings, is_open: BoolArray
 ) -> FloatArray:
     """Higher comes first, and all are below 3. Shape (tasks,)."""
     luck = np.random.default_rng([snapshot.seed, 20]).random(len(beliefs.label))
@@ -26,12 +26,7 @@ def usefulness(
     elif settings.order == "medium_certain":
         value = 1 - np.abs(beliefs.confidence - np.median(beliefs.confidence[is_open] if is_open.any() else 0))
     else:
-        estimates = beliefs.estimates
-        value = (
-            estimates.narrowing.copy()
-            if estimates
-            else _expected_gain(beliefs.distribution, model.annotators.typical())
-        )
+        value = gain.copy()
         if settings.budget is None:
             value[_introductions(snapshot, beliefs)] += 2
     if model.embedding:
@@ -48,15 +43,9 @@ def unexplored(model: Model, beliefs: Beliefs) -> BoolArray:
     return np.asarray(np.bincount(embedding.region, beliefs.weighty[embedding.tasks], len(embedding.typical)) == 0)
 
 
-def _expected_gain(distribution: FloatArray, confusion: FloatArray) -> FloatArray:
-    """How far one more vote is expected to lower the Brier score."""
-    squares = distribution**2
-    return np.asarray(((squares @ confusion**2) / (distribution @ confusion) - squares).sum(axis=1))
-
-
 def _introductions(snapshot: Snapshot, beliefs: Beliefs) -> IntArray:
     votes = snapshot.votes
     counted = on_task(votes)
-    overlaps = np.bincount(votes.annotator, counted & (beliefs.answers[votes.task] > 1))
+    overlaps = np.bincount(votes.annotator, counted & (beliefs.answers > 1)[votes.task])
     due = (overlaps < INTRODUCTION) & (np.bincount(votes.annotator, counted) >= INTRODUCTION)
     return np.unique(votes.task[counted & due[votes.annotator]])

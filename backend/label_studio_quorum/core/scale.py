@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, largest
 from label_studio_quorum.core.snapshot import Snapshot
 from label_studio_quorum.settings import Settings
 
@@ -60,7 +60,7 @@ def alike(scale: Scale | None, one: IntArray, other: IntArray) -> BoolArray:
 
 def best_label(scale: Scale | None, distribution: FloatArray) -> IntArray:
     """Each row's likeliest label or, on a scale, the point nearest to its expected number."""
-    return scale.nearest(distribution @ scale.values) if scale else distribution.argmax(axis=1)
+    return scale.nearest(distribution @ scale.values) if scale else largest(distribution)
 
 
 def chance_of(scale: Scale | None, distribution: FloatArray, label: IntArray) -> FloatArray:

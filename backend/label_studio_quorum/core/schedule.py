@@ -28,7 +28,8 @@ def learning_is_due(model: Model, snapshot: Snapshot, settings: Settings) -> boo
         or abs(now.expert_votes - then.expert_votes) > then.expert_votes / 4
         or now.tasks > 1.1 * then.tasks
         or abs(now.known - then.known) > then.known / 10
-        or (now.known != then.known and now.known >= np.count_nonzero(~tasks.deleted))
+        or abs(now.deleted - then.deleted) > (then.tasks - then.deleted) / 10
+        or (now.known != then.known and snapshot.features and (snapshot.features.known | tasks.deleted).all())
     )
 
 

@@ -4,11 +4,24 @@ At each moment an annotator is in one state: careless, when the answer has nothi
 one of `LEVELS`, the chance that they recognise the label outright.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray, normalised, softmax, sum_by
+from label_studio_quorum.core.arrays import (
+    FloatArray,
+    IntArray,
+    add_by,
+    laid_out,
+    normalised,
+    parts,
+    softmax,
+    take,
+    times,
+)
 
 LEVELS = np.array([0.0, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.93, 0.98])
 """For each state. The first state is the careless one."""
@@ -25,32 +38,67 @@ CHANGE = 0.03
 class Skill:
     """Distributions over the states."""
 
-    at_vote: FloatArray
-    """Shape (votes, states). When each vote was given, judged by the annotator's other votes."""
     now: FloatArray
     """Shape (annotators, states)."""
+    overall: FloatArray
+    """Shape (annotators, states). Over all their work."""
     team: FloatArray
     """Shape (states,). What to expect of a newcomer."""
 
 
-def follow(fit: FloatArray, annotator: IntArray, age: IntArray, annotators: int, team: FloatArray) -> Skill:
-    """Infer the states from `fit`, the likelihood of each vote in each state, of shape (votes, states)."""
-    # Stretches are four votes long at present and grow with age, so a change shows soon and the chain stays short.
-    stretch = (7 * np.log1p(age / 30)).astype(np.int64)
-    stretches = int(stretch.max(initial=0)) + 1
-    cell = stretch * annotators + annotator
-    seen = softmax(sum_by(cell, np.log(fit), stretches * annotators)).reshape(stretches, annotators, len(LEVELS))
+@dataclass(frozen=True)
+class Stretches:
+    """Everyone's work in stretches, a row for each: first everyone's latest, then those before, and so on.
 
-    from_older, from_newer = np.empty_like(seen), np.empty_like(seen)
-    from_older[-1] = from_newer[0] = team
-    for step in range(1, stretches):
-        from_newer[step] = (1 - CHANGE) * normalised(from_newer[step - 1] * seen[step - 1]) + CHANGE * team
-        from_older[-step - 1] = (1 - CHANGE) * normalised(from_older[-step] * seen[-step]) + CHANGE * team
+    Annotators come in order of their work each time, so those who have a stretch that old are the first so many.
+    """
+
+    row: IntArray
+    """Shape (votes,)."""
+    starts: list[int]
+    """The first row of each age, and then the number of rows."""
+    latest: IntArray
+    """Shape (annotators,). The row of their latest stretch."""
+    workers: int
+    """How many annotators have a vote."""
+
+    @classmethod
+    def of(cls, annotator: IntArray, age: IntArray, work: IntArray) -> Self:
+        # Stretches are four votes long at present and grow with age, so a change shows soon and the chain stays short.
+        stretch = (7 * np.log1p(np.arange(work.max(initial=1)) / 30)).astype(np.int64)
+        reaching = np.cumsum(np.bincount(stretch[np.maximum(work - 1, 0)], minlength=1)[::-1])[::-1]
+        starts, latest = np.append(0, np.cumsum(reaching)), np.argsort(np.argsort(-work, kind="stable"))
+        return cls(starts[stretch][age] + latest[annotator], starts.tolist(), latest, int(np.count_nonzero(work)))
+
+
+def follow(
+    fit: Callable[[slice], FloatArray], stretches: Stretches, team: FloatArray
+) -> tuple[Skill, FloatArray, FloatArray]:
+    """Infer the states from `fit`, which gives the likelihood of some votes in each state, of shape (n, states).
+
+    Also gives each vote's chance of being sure, and of being attentive, judged by its annotator's other votes.
+    """
+    logs, some = np.zeros((stretches.starts[-1], len(LEVELS)), order="F"), parts(len(stretches.row), len(LEVELS))
+    for part in some:
+        add_by(stretches.row[part], np.log(fit(part)), logs)
+    seen = softmax(logs)
+    ages = list(pairwise(stretches.starts))
+    links = [(slice(newer, newer + end - start), slice(start, end)) for (newer, _), (start, end) in pairwise(ages)]
+    from_older, from_newer = (laid_out(np.tile(team, (len(seen), 1))) for _ in range(2))
+    for newer, older in links:
+        from_newer[older] = (1 - CHANGE) * normalised(from_newer[newer] * seen[newer]) + CHANGE * team
+    for newer, older in reversed(links):
+        from_older[newer] = (1 - CHANGE) * normalised(from_older[older] * seen[older]) + CHANGE * team
     states = normalised(from_older * from_newer * seen / team)
 
-    worked = np.bincount(annotator, minlength=annotators) > 0
-    return Skill(
-        at_vote=normalised(states[stretch, annotator] / fit),
-        now=states[0],
-        team=normalised(USUAL_TEAM_SIZE * USUAL_TEAM + states[0, worked].sum(axis=0)),
-    )
+    sure, attentive = np.empty((2, len(stretches.row)))
+    ways = np.column_stack([LEVELS, ATTENTIVE, np.ones(len(LEVELS))])
+    for part in some:
+        sums = times(take(states, stretches.row[part]) / fit(part), ways).T
+        sure[part], attentive[part] = sums[:2] / sums[2]
+    team = normalised(USUAL_TEAM_SIZE * USUAL_TEAM + states[: stretches.workers].sum(axis=0))
+    # Stretches grow by a seventh each.
+    overall = np.zeros((len(stretches.latest), len(LEVELS)), order="F")
+    for age, (start, end) in enumerate(ages):
+        overall[: end - start] += np.exp(age / 7) * states[start:end]
+    return Skill(states[stretches.latest], normalised(overall)[stretches.latest], team), sure, attentive

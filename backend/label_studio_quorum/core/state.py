@@ -30,6 +30,8 @@ class Batch(_Stored):
     """How many of its tasks, in their seeded random order, have been sent for audit."""
     judged: int = 0
     """How many of those, from the first and with no gap, people have settled."""
+    absent: tuple[int, ...] = ()
+    """Tasks among those that were passed over as deleted. One that comes back stays here until people settle it."""
 
     @classmethod
     def of(cls, number: int, names: tuple[str, ...], label: IntArray, votes_before: int) -> Self:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, IntArray
+from label_studio_quorum.core.arrays import BoolArray, IntArray, find
 from label_studio_quorum.core.schedule import ACTIVE_SECONDS
 from label_studio_quorum.core.snapshot import Snapshot
 from label_studio_quorum.core.votes import on_task, pair_keys
@@ -49,6 +49,6 @@ def _answered(snapshot: Snapshot) -> tuple[IntArray, IntArray]:
     """The pairs of a task and an annotator who cannot be asked for it, each once."""
     votes, counted = snapshot.votes, on_task(snapshot.votes)
     task, annotator = votes.task[counted], votes.annotator[counted]
-    declined = np.unique(snapshot.declined, axis=0)
-    declined = declined[~np.isin(pair_keys(*declined.T), pair_keys(task, annotator))]
+    keys, first = np.unique(pair_keys(*snapshot.declined.T), return_index=True)
+    declined = snapshot.declined[first[find(np.sort(pair_keys(task, annotator)), keys) < 0]]
     return np.append(task, declined[:, 0]), np.append(annotator, declined[:, 1])

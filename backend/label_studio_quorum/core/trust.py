@@ -4,19 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, softmax
-from label_studio_quorum.core.learn import EXPERT_EVIDENCE, Model
-from label_studio_quorum.core.pooling import pooled, pooled_without
-from label_studio_quorum.core.scale import alike, best_label, chance_of, scale_of
+from label_studio_quorum.core.arrays import BoolArray
+from label_studio_quorum.core.difficulty import difficulties
+from label_studio_quorum.core.learn import Model
+from label_studio_quorum.core.scale import alike, scale_of
 from label_studio_quorum.core.skill import LEVELS
-from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
-from label_studio_quorum.core.votes import final_votes, on_task, own_vote, real_labels, say
+from label_studio_quorum.core.snapshot import Purpose, Snapshot
+from label_studio_quorum.core.views import views
+from label_studio_quorum.core.votes import on_task, real_labels
 from label_studio_quorum.settings import Settings
-
-CLEAR = 0.7
-"""Agreement is only counted where the others are this sure: differing from a toss-up says nothing."""
-USUAL_SLIPS = 8.0
-"""Others are taken to have made this many slips on someone's tasks, as many as they would on any."""
 
 
 @dataclass(frozen=True)
@@ -46,46 +42,29 @@ class AnnotatorTrust:
     """Of their tasks. Recognising one of them is as hard as recognising this many usual ones."""
 
 
-def views(snapshot: Snapshot, model: Model, real: BoolArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """For each vote, the belief about its task without its annotator and with them, and their trust at the time."""
-    votes, tasks = snapshot.votes, len(snapshot.tasks.deleted)
-    (evidence, trust), weight, final = model.weigh(votes), say(votes, real), final_votes(votes, real)
-    evidence *= weight[:, None]
-    evidence[final, votes.label[final]] += EXPERT_EVIDENCE
-    start, heard = model.start(tasks), weight * model.annotators.relative(trust)
-    others = softmax(start[votes.task] + pooled_without(votes.task, evidence, heard, own_vote(votes)))
-    return others, softmax(start + pooled(votes.task, evidence, heard, tasks))[votes.task], trust
-
-
 def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[AnnotatorTrust, ...]:
     """One for each annotator, by number."""
     votes, real, annotators = snapshot.votes, real_labels(snapshot, settings), len(snapshot.last_active)
-    tasks, own = len(snapshot.tasks.deleted), own_vote(votes)
-    weight, (others, everyone, trust) = say(votes, real), views(snapshot, model, real)
     scale = scale_of(snapshot, settings)
-    verdict = best_label(scale, others)
-    matches = alike(scale, verdict, votes.label)
-    weighty = (weight > 0) & (model.annotators.carries_weight(votes.annotator, trust) | votes.expert)
-    compared = (np.bincount(votes.task, weighty, tasks)[votes.task] > weighty) & (
-        chance_of(scale, others, verdict) >= CLEAR
-    )
+    view = views(snapshot, model, real, scale)
+    matches, own, weighty = alike(scale, view.verdict, votes.label), view.own, view.said.weighty
+    compared = (np.bincount(votes.task, weighty)[votes.task] > weighty) & view.clear
 
     def signals(counted: BoolArray, good: BoolArray) -> list[Signal]:
-        counts = np.bincount(votes.annotator[counted], minlength=annotators).tolist()
-        passes = np.bincount(votes.annotator[counted & good], minlength=annotators).tolist()
+        tally = np.bincount((2 * votes.annotator + good)[counted], minlength=2 * annotators).reshape(-1, 2)
+        counts, passes = tally.sum(axis=1).tolist(), tally[:, 1].tolist()
         return [Signal(passed / count if count else None, count) for passed, count in zip(passes, counts, strict=True)]
 
     decoy = ~real[votes.label]
     repeats = signals((votes.purpose == Purpose.REPEAT) & (own >= 0), alike(scale, votes.label, votes.label[own]))
     controls = signals((votes.purpose == Purpose.CONTROL) | decoy, matches)
     agreement = signals(on_task(votes) & compared & ~decoy, matches)
-    witness = np.minimum(weight * model.annotators.relative(trust), 1) ** 2 * weighty
-    difficulty = _difficulty(votes, witness, 1 - chance_of(scale, everyone, votes.label), 1 - trust, annotators)
+    difficulty = difficulties(view, annotators)
     # Someone who does not look makes every task seem hard.
     difficulty[~model.annotators.is_enough(model.annotators.trust(np.arange(annotators)))] = 1
     trust = (model.annotators.current(np.arange(annotators)) * LEVELS ** (1 / difficulty[:, None])).sum(axis=1)
     work = np.bincount(votes.annotator, minlength=annotators)
-    expert = (np.bincount(votes.annotator, votes.expert, annotators) == work) & (work > 0)
+    expert = (np.bincount(votes.annotator[votes.expert], minlength=annotators) == work) & (work > 0)
     carries_weight = model.annotators.carries_weight(np.arange(annotators)) | expert
     return tuple(
         AnnotatorTrust(
@@ -99,19 +78,3 @@ def trust_report(snapshot: Snapshot, model: Model, settings: Settings) -> tuple[
         )
         for number in range(annotators)
     )
-
-
-def _difficulty(
-    votes: Votes, weight: FloatArray, slipped: FloatArray, usual: FloatArray, annotators: int
-) -> FloatArray:
-    """From how much more than is `usual` for them other people `slipped` on each annotator's tasks."""
-
-    def by_others(slips: FloatArray) -> FloatArray:
-        on_the_task = (np.bincount(votes.task, weight * slips)[votes.task] - weight * slips) * on_task(votes)
-        return np.asarray(np.bincount(votes.annotator, on_the_task, annotators))
-
-    seen, due = by_others(slipped), by_others(usual)
-    # Doubtful tasks get more votes, so everyone's tasks look hard, and only more than the team's counts.
-    due = due * (seen.sum() + 1) / (due.sum() + 1)
-    # About half of any excess goes unseen, as slips that agree with each other pass for the label.
-    return np.asarray(np.maximum((USUAL_SLIPS + seen) / (USUAL_SLIPS + due), 1) ** 2)

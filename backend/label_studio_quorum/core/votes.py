@@ -1,8 +1,10 @@
 """What part each vote plays."""
 
+from dataclasses import fields
+
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, stable_order
 from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
 from label_studio_quorum.settings import Settings
 
@@ -15,9 +17,13 @@ def real_labels(snapshot: Snapshot, settings: Settings) -> BoolArray:
     return np.array([label not in settings.decoy_labels for label in snapshot.labels])
 
 
+def some_of(votes: Votes, which: IntArray | BoolArray | slice) -> Votes:
+    return Votes(*(getattr(votes, field.name)[which] for field in fields(Votes)))
+
+
 def on_task(votes: Votes) -> BoolArray:
     """Votes on the task itself. Repeats and controls only say something about the annotator."""
-    return np.asarray((votes.purpose == Purpose.ORDINARY) | (votes.purpose == Purpose.AUDIT))
+    return np.asarray((votes.purpose == Purpose.ORDINARY.value) | (votes.purpose == Purpose.AUDIT.value))
 
 
 def answers_by_task(votes: Votes, tasks: int) -> IntArray:
@@ -27,12 +33,15 @@ def answers_by_task(votes: Votes, tasks: int) -> IntArray:
 
 def say(votes: Votes, real: BoolArray) -> FloatArray:
     """How much of a vote on its task each is, from 0 to 1, before trust. Shape (votes,)."""
-    return np.where(on_task(votes) & real[votes.label], np.where(votes.prefilled, PREFILLED_WEIGHT, 1.0), 0.0)
+    weight = (on_task(votes) & real[votes.label]).astype(np.float64)
+    weight[votes.prefilled] *= PREFILLED_WEIGHT
+    return weight
 
 
 def final_votes(votes: Votes, real: BoolArray) -> IntArray:
     """The latest expert vote on each task that has one."""
-    experts = np.flatnonzero(votes.expert & on_task(votes) & real[votes.label])
+    experts = np.flatnonzero(votes.expert)
+    experts = experts[say(some_of(votes, experts), real) > 0]
     latest_first = experts[np.argsort(votes.time[experts], kind="stable")[::-1]]
     return latest_first[np.unique(votes.task[latest_first], return_index=True)[1]]
 
@@ -44,18 +53,22 @@ def pair_keys(task: IntArray, annotator: IntArray) -> IntArray:
 
 def own_vote(votes: Votes) -> IntArray:
     """For each answer, its annotator's vote on the task itself, or -1. Shape (votes,)."""
-    keys = pair_keys(votes.task, votes.annotator)
-    first = np.flatnonzero(on_task(votes))
-    first = first[np.argsort(keys[first])]
-    return np.append(first, -1)[find(keys[first], keys)]
+    own, checks = np.arange(len(votes)), ~on_task(votes)
+    if checks.any():
+        keys, first = pair_keys(votes.task, votes.annotator), own[~checks]
+        first = first[stable_order(keys[first])]
+        own[checks] = np.append(first, -1)[find(keys[first], keys[checks])]
+    return own
 
 
 def age(votes: Votes) -> IntArray:
     """How many answers its annotator has given since each one. Shape (votes,)."""
-    order = np.lexsort((votes.task, votes.time, votes.annotator))
-    last = np.cumsum(np.bincount(votes.annotator)) - 1
+    order = stable_order(votes.task)
+    for key in (votes.time, votes.annotator):
+        order = order[stable_order(key[order])]
+    work = np.bincount(votes.annotator)
     ages = np.empty(len(votes), dtype=np.int64)
-    ages[order] = last[votes.annotator[order]] - np.arange(len(votes))
+    ages[order] = np.repeat(np.cumsum(work) - 1, work) - np.arange(len(votes))
     return ages
 
 

@@ -8,9 +8,8 @@ from label_studio_quorum.core.arrays import FloatArray, IntArray, log, softmax
 from label_studio_quorum.core.papers import voting
 from label_studio_quorum.core.papers.learn import PaperModel
 from label_studio_quorum.core.papers.trustability import trustability
-from label_studio_quorum.core.scale import best_label, chance_of
 from label_studio_quorum.core.snapshot import NO_LABEL
-from label_studio_quorum.core.trust import CLEAR, views
+from label_studio_quorum.core.views import verdicts, views
 from label_studio_quorum.core.votes import final_votes, own_vote, say
 from label_studio_quorum.insight.moment import Moment
 
@@ -32,22 +31,21 @@ class Weighed:
 
 def weigh(moment: Moment) -> Weighed:
     votes, model, settings = moment.snapshot.votes, moment.model, moment.settings
-    said, own = say(votes, moment.real), own_vote(votes)
-    has_own = own >= 0
-    heard = np.bincount(votes.task, said > 0, moment.tasks)[votes.task] > (said[own] > 0) & has_own
     if isinstance(model, PaperModel):
+        said, own, guessed = say(votes, moment.real), own_vote(votes), np.zeros(len(votes), dtype=bool)
         trust = trustability(votes, moment.real, moment.annotators, settings.trust_step, moment.scale)[0]
         weighted = settings.recipe.voting == "trust_weighted"
         weight = said * (voting.vote_weights(trust, settings.anti_trust_weight) if weighted else 1)
         rest = voting.support(votes.task, votes.label, weight, moment.tasks, len(moment.real))[votes.task]
-        rest[has_own, votes.label[own[has_own]]] -= weight[own[has_own]]
-        rest /= np.maximum(rest.sum(axis=1, keepdims=True), voting.TINY)
+        rest[own >= 0, votes.label[own[own >= 0]]] -= weight[own[own >= 0]]
+        verdict, clear = verdicts(moment.scale, rest / np.maximum(rest.sum(axis=1, keepdims=True), voting.TINY))
     else:
-        rest, _, trust = views(moment.snapshot, model, moment.real)
-        weight, trust = said * _strength(moment, model.weigh(votes)[0], trust), 100 * trust
-        heard |= moment.opinion.label[votes.task] != NO_LABEL
-    verdict = best_label(moment.scale, rest)
-    others = np.where(heard & (chance_of(moment.scale, rest, verdict) >= CLEAR), verdict, NO_LABEL)
+        view = views(moment.snapshot, model, moment.real, moment.scale)
+        said, own, verdict, clear = view.said.weight, view.own, view.verdict, view.clear
+        weight, trust = said * _strength(moment, view.evidence, view.trust), 100 * view.trust
+        guessed = moment.opinion.label[votes.task] != NO_LABEL
+    heard = np.bincount(votes.task, said > 0, moment.tasks)[votes.task] > (said[own] > 0) & (own >= 0)
+    others = np.where((heard | guessed) & clear, verdict, NO_LABEL)
 
     expert, final = np.full(moment.tasks, -1), final_votes(votes, moment.real)
     expert[votes.task[final]] = final
