@@ -1,8 +1,8 @@
-"""What joining inputs costs and gains: python benchmarks/inputs.py DATA_DIR OTHER_DIR
+"""What joining inputs costs and gains: python -m benchmarks.inputs DATA_DIR OTHER_DIR
 
 Each folder needs a truth.csv. The first one's tasks get a second input, made up or taken from the other folder, where
 it says nothing of their labels. Scores are the accuracy of the default method's classifier on the other tasks, after
-true labels for a random few.
+two simulated annotators, who are always right, have voted on a random few.
 """
 
 from pathlib import Path
@@ -12,16 +12,16 @@ import typer
 from sklearn import datasets
 
 from label_studio_quorum.cli.replay import features_for
-from label_studio_quorum.core.embedding import embed
-from label_studio_quorum.core.ridge import ridge
+from label_studio_quorum.core.learn import learn
 from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.readers import TABLE, Block, Reader, read_in_place
 from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.replay.folder import features_from, read_folder
 from label_studio_quorum.settings import Settings
+from tests.core.projects import project
 
-TASKS = 1400
+TASKS = 800
 LABELLED = 100, 400
 SEEDS = 5
 
@@ -69,14 +69,14 @@ def table(rows):
 
 
 def accuracies(features, truth):
-    embedding, targets, scores = embed(features, 0), np.eye(truth.max() + 1)[truth], np.zeros(len(LABELLED))
+    scores, model = np.zeros(len(LABELLED)), None
     for seed in range(SEEDS):
         order = np.random.default_rng(seed).permutation(len(truth))
         for place, count in enumerate(LABELLED):
             taught, rest = np.split(order, [min(count, 2 * len(truth) // 3)])
-            shares = targets[taught].mean(axis=0)
-            head = ridge(embedding, taught, targets[taught] - shares, np.ones((len(taught), 1)))
-            scores[place] += 100 / SEEDS * np.mean((head.held_out + shares)[rest].argmax(axis=1) == truth[rest])
+            votes = [(task, annotator, truth[task]) for task in taught for annotator in range(2)]
+            model = learn(project(len(truth), votes, truth.max() + 1, features=features), Settings(), model)
+            scores[place] += 100 / SEEDS * np.mean(model.opinion(rest).argmax(axis=1) == truth[rest])
     return scores
 
 

@@ -5,8 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from label_studio_quorum.core.embedding import embed
-from label_studio_quorum.core.ridge import ridge
+from label_studio_quorum.core.learn import learn
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.readers import read_in_place
@@ -14,6 +13,7 @@ from label_studio_quorum.features.table import cells_of, columns_of
 from label_studio_quorum.features.vectors import find_key, usual_width, vector_features
 from label_studio_quorum.jobs.features import extractor_for
 from label_studio_quorum.settings import Settings
+from tests.core.projects import project
 
 TASKS, LABELLED = 240, 80
 TRUTH = np.arange(TASKS) % 2
@@ -29,9 +29,10 @@ def rng():
 def hits(data, **settings):
     """Whether each task without a label is put right."""
     readers = extractor_for(TABLE, Settings(**settings)).for_tasks(data)
-    embedding = embed(join([read_in_place(reader, data) for reader in readers]), 0)
-    head = ridge(embedding, np.arange(LABELLED), TRUTH[:LABELLED, None] - 0.5, np.ones((LABELLED, 1)))
-    return ((head.held_out[:, 0] > 0) == TRUTH)[LABELLED:]
+    features = join([read_in_place(reader, data) for reader in readers])
+    votes = [(task, annotator, TRUTH[task]) for task in range(LABELLED) for annotator in range(2)]
+    model = learn(project(TASKS, votes, labels=2, features=features), Settings())
+    return model.opinion(np.arange(LABELLED, TASKS)).argmax(axis=1) == TRUTH[LABELLED:]
 
 
 def test_a_tiny_column_counts_beside_huge_ones_outliers_and_gaps(rng):
