@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: test demo chromium servers
+.PHONY: test test-label-studio demo chromium servers
 
 test: .venv/dev-installed chromium servers
 	$(BIN)/ruff check .
@@ -11,6 +11,15 @@ test: .venv/dev-installed chromium servers
 	$(BIN)/mypy
 	$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()'
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# Outside the default run: the end-to-end tests on older Label Studios, one after the other.
+VERSION = 1.13.1 1.20.0
+test-label-studio: .venv/dev-installed chromium
+	@failed=; for version in $(VERSION); do \
+		export QUORUM_LABEL_STUDIO_VERSION=$$version; echo "Label Studio $$version"; \
+		$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()' && \
+		$(BIN)/pytest --numprocesses 2 --dist worksteal tests/e2e tests/examples $(ARGS) || failed="$$failed $$version"; \
+	done; [ -z "$$failed" ] || { echo "Failed on Label Studio$$failed" >&2; exit 1; }
 
 demo: .venv/installed
 	$(BIN)/quorum demo $(ARGS)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.demo.project import label_in
-from tests.harness import wait_for
+from tests.harness import RELEASE, wait_for
 
 PATIENCE_MILLISECONDS = 90_000
 
@@ -55,10 +55,11 @@ def test_an_admin_connects_corrects_a_setting_and_labels_a_clip(page, label_stud
     page.locator("[name=url]").fill(quorum.url)
     page.locator("[name=extra_params]").fill('{"agreement": 90}')
     page.get_by_text("Validate and Save").click()
-    # The reason appears twice: at the foot of the form, and in a dialog over it.
+    # The reason appears at the foot of the form and, in 1.23, again in a dialog over it.
     reason = page.get_by_text("agreement is 90; write it as a share between 0.5 and 0.999, such as 0.9")
-    expect(reason).to_have_count(2)
-    page.get_by_role("button", name="Close modal").last.click()
+    expect(reason).to_have_count(2 if RELEASE >= (1, 23) else 1)
+    if RELEASE >= (1, 23):
+        page.get_by_role("button", name="Close modal").last.click()
 
     page.locator("[name=extra_params]").fill('{"agreement": 0.8, "max_votes": 1}')
     page.get_by_text("Validate and Save").click()
@@ -75,7 +76,7 @@ def test_an_admin_connects_corrects_a_setting_and_labels_a_clip(page, label_stud
     label = project.clips.labels[project.clips.truth[project.clip_of(task)]]
     page.get_by_role("checkbox", name=label).check()
     with page.expect_response(lambda response: "/annotations" in response.url) as submitted:
-        page.get_by_role("button", name="Submit current annotation").click()
+        page.get_by_role("button", name="Submit current annotation" if RELEASE >= (1, 23) else "submit").click()
     assert submitted.value.ok, submitted.value.text()
     assert label_in(submitted.value.json()["result"]) == label
 

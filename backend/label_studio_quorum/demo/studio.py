@@ -16,11 +16,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from label_studio_quorum.demo.processes import LOOPBACK, Child, free_port
+from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features import cache_dir
 from label_studio_quorum.label_studio.client import LabelStudio
 
-VERSION = "1.23.2"
-CONSTRAINTS = Path(__file__).with_name("label-studio-constraints.txt")
+VERSION = os.environ.get("QUORUM_LABEL_STUDIO_VERSION", "1.23.2")
+CONSTRAINTS = Path(__file__).with_name("constraints") / f"{VERSION}.txt"
 DATABASE = "label_studio.sqlite3"
 LOGIN = "login.json"
 
@@ -32,6 +33,7 @@ _QUIET = {
     "SENTRY_DSN": "",
     "FRONTEND_SENTRY_DSN": "",
     "LATEST_VERSION_CHECK": "false",
+    "APP_WEBSERVER": "uwsgi",  # 1.13 and 1.20 ignore the line above. All that this one does is to skip the check.
     "FEATURE_FLAGS_OFFLINE": "true",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
@@ -66,6 +68,9 @@ def studio_in(folder: Path) -> Studio:
 
 def install() -> Path:
     """Return Label Studio's environment. The first call builds it, which takes a few minutes."""
+    if not CONSTRAINTS.exists():
+        known = ", ".join(sorted(file.stem for file in CONSTRAINTS.parent.iterdir()))
+        raise QuorumError(f"there is no recipe for Label Studio {VERSION!r}; choose one of {known}")
     home = cache_dir() / f"label-studio-{VERSION}"
     home.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{home}.lock"):
@@ -97,7 +102,9 @@ def running_studio(folder: Path, port: int | None = None, **variables: str) -> I
         "DISABLE_SIGNUP_WITHOUT_LINK": "true",
         **variables,
     }
-    start = ["label_studio.server", "start", "--no-browser", "--internal-host", LOOPBACK, "--enable-legacy-api-token"]
+    start = ["label_studio.server", "start", "--no-browser", "--internal-host", LOOPBACK]
+    if not VERSION.startswith("1.13."):  # It has no other kind of token, and no such option.
+        start.append("--enable-legacy-api-token")
     with Child("Label Studio", _python(home), start, folder / "label-studio.log", environment) as server:
         server.wait_until_healthy(studio.url)
         yield studio
