@@ -30,7 +30,9 @@ def laid_out(rows: FloatArray) -> FloatArray:
 
 def take(rows: FloatArray, at: IntArray) -> FloatArray:
     """`rows[at]`, keeping the layout."""
-    return rows.T.take(at, axis=1).T if rows.shape[1] <= NARROW and rows.flags.f_contiguous else rows[at]
+    if rows.shape[1] <= NARROW and rows.flags.f_contiguous:
+        return rows.T.take(at, axis=1).T
+    return rows.take(at, axis=0) if rows.flags.c_contiguous else rows[at]
 
 
 def times(rows: FloatArray, matrix: FloatArray) -> FloatArray:

@@ -1,14 +1,16 @@
 """Hidden repeats and controls: who gets one, when, and on which task."""
 
+from functools import cache, partial
+
 import numpy as np
 
-from label_studio_quorum.core.arrays import IntArray
+from label_studio_quorum.core.arrays import BoolArray, IntArray
 from label_studio_quorum.core.beliefs import Beliefs
 from label_studio_quorum.core.plan import Check
 from label_studio_quorum.core.scale import alike
 from label_studio_quorum.core.snapshot import Purpose, Snapshot
 from label_studio_quorum.core.state import State
-from label_studio_quorum.core.votes import budget_left, on_task
+from label_studio_quorum.core.votes import budget_left, on_task, some_of
 from label_studio_quorum.settings import Settings
 
 AT_WORK_SECONDS = 300.0
@@ -40,6 +42,7 @@ def plan_checks(
     busy[queue] = busy[[check.task for check in checks]] = True
     work = np.bincount(votes.annotator)
     at_work = set(votes.annotator[(votes.time >= now - AT_WORK_SECONDS) & ~votes.expert].tolist())
+    overwhelming = cache(partial(_overwhelming, snapshot, beliefs))
     for annotator in sorted(at_work - {check.annotator for check in checks}):
         # A first vote on a task is worth more than a check.
         if left is not None and left <= len(checks) + len(at_work) + np.count_nonzero(beliefs.answers[queue] == 0):
@@ -50,7 +53,7 @@ def plan_checks(
         if work[annotator] - last < max(2, rng.uniform(0.4, 1.6) / rate):
             continue
         choices = [
-            (Purpose.CONTROL, _controls(snapshot, beliefs, annotator)),
+            (Purpose.CONTROL, _controls(snapshot, beliefs, overwhelming(), annotator)),
             (Purpose.REPEAT, _repeats(snapshot, annotator)),
         ]
         for purpose, tasks in choices[:: -1 if rng.random() < REPEAT_SHARE else 1]:
@@ -64,25 +67,25 @@ def plan_checks(
     return state.model_copy(update={"checks": tuple(checks), "checks_made": made, "last_check": last_check})
 
 
-def _controls(snapshot: Snapshot, beliefs: Beliefs, annotator: int) -> IntArray:
+def _controls(snapshot: Snapshot, beliefs: Beliefs, overwhelming: BoolArray, annotator: int) -> IntArray:
     """Tasks with a known answer that the annotator has never seen; an expert's if there are any."""
     votes, declined = snapshot.votes, snapshot.declined
     unseen = np.ones(len(beliefs.label), dtype=bool)
     unseen[votes.task[votes.annotator == annotator]] = False
     unseen[declined[declined[:, 1] == annotator, 0]] = False
-    if np.any(unseen & beliefs.expert):
-        return np.flatnonzero(unseen & beliefs.expert)
-    support = np.bincount(
-        votes.task[on_task(votes) & alike(beliefs.scale, votes.label, beliefs.label[votes.task])], minlength=len(unseen)
-    )
-    overwhelming = (beliefs.confidence >= CONTROL_CONFIDENCE) & (beliefs.weighty >= 2) & (support >= beliefs.weighty)
-    return np.flatnonzero(unseen & overwhelming)
+    return np.flatnonzero(unseen & (beliefs.expert if np.any(unseen & beliefs.expert) else overwhelming))
+
+
+def _overwhelming(snapshot: Snapshot, beliefs: Beliefs) -> BoolArray:
+    votes = snapshot.votes
+    agrees = on_task(votes) & alike(beliefs.scale, votes.label, beliefs.label[votes.task])
+    support = np.bincount(votes.task[agrees], minlength=len(beliefs.label))
+    return (beliefs.confidence >= CONTROL_CONFIDENCE) & (beliefs.weighty >= 2) & (support >= beliefs.weighty)
 
 
 def _repeats(snapshot: Snapshot, annotator: int) -> IntArray:
     """Tasks that the annotator answered once, unaided and long ago."""
-    votes = snapshot.votes
-    own = np.flatnonzero(votes.annotator == annotator)
-    old = own[:-REPEAT_AFTER_VOTES]
-    old = old[on_task(votes)[old] & ~votes.prefilled[old]]
-    return np.setdiff1d(votes.task[old], votes.task[own[~on_task(votes)[own]]])
+    own = some_of(snapshot.votes, np.flatnonzero(snapshot.votes.annotator == annotator))
+    unaided = (on_task(own) & ~own.prefilled)[:-REPEAT_AFTER_VOTES]
+    old = np.sort(own.task[:-REPEAT_AFTER_VOTES][unaided])
+    return old[~np.isin(old, own.task[~on_task(own)])]

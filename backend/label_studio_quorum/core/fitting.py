@@ -85,7 +85,7 @@ class Fitting:
 
     def _newcomers(self, work: IntArray, habit: FloatArray) -> Annotators:
         labels, usual = len(habit), np.tile(skill.USUAL_TEAM, (len(work), 1))
-        recognise, guess = np.eye(labels), np.tile(self._plain_guess, (labels, 1))
+        recognise, guess = laid_out(np.eye(labels)).T, np.tile(self._plain_guess, (labels, 1))
         if self._scale:
             recognise, guess = closeness.spreads(self._scale, habit, closeness.USUAL_WIDTH)
         return Annotators(
@@ -185,7 +185,7 @@ class Fitting:
         self.annotators = team = replace(
             old,
             skill=new,
-            guess=np.ascontiguousarray(_no_better_than_chance(guess, self._plain_guess)),
+            guess=laid_out(_no_better_than_chance(guess, self._plain_guess).T).T,
             answers=self._answers,
             confusions=confusions,
             seen=sum_by(self._answers // labels, confusions, annotators),

@@ -15,6 +15,7 @@ from label_studio_quorum.core.arrays import (
     distinct,
     find,
     known_rows,
+    largest,
     log,
     normalised,
     softmax,
@@ -36,8 +37,8 @@ ROUNDS = 2
 """Steps of inference between two fits of the classifier."""
 MANY_VOTES = 100_000
 SAMPLE_VOTES = 20_000
-SETTLED = 0.02
-"""With many votes, inference starts from what a sample teaches, and stops once a step moves trust by this little."""
+SETTLED = 0.01
+"""With many votes, inference starts from what a sample teaches, and stops once a step changes this few labels."""
 MANY_TASKS = 10_000
 
 
@@ -135,7 +136,6 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         return pool(replace(votes, task=slot), weighed, weight, final, fitting.annotators, len(voted))
 
     def train(embedding: Embedding, rows: IntArray, taught: BoolArray) -> tuple[Head, FloatArray]:
-        said = pooled()
         if scale:
             average, noise, _ = averages(scale, len(voted), slot, votes.label, said.heard)
             noise = noise / np.bincount(slot, said.heard).clip(1e-6)
@@ -143,11 +143,8 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         head = classifier.train(embedding, rows, said.by_task()[taught], prior)
         return head, head.held_out
 
-    def step() -> FloatArray:
-        """Returns what the votes said of their tasks before it."""
-        said = pooled()
-        fitting.step(lambda part: softmax(take(before, votes.task[part]) + said.without(fitting.own, part)), dealt)
-        return said.by_task()
+    def without_own(part: slice) -> FloatArray:
+        return softmax(take(before, votes.task[part]) + said.without(fitting.own, part))
 
     def shares(beliefs: FloatArray) -> FloatArray:
         counted = normalised(beliefs + assumed(len(real), scale) * real)
@@ -159,7 +156,9 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     before = blank(len(deleted), len(real))
     before[:] = log(prior)
     has_opinion, head, settled = np.zeros(len(before), dtype=bool), None, False
-    for stage in range(3):
+    said = pooled()
+    # So many tasks teach the classifier as well the first time as the second.
+    for stage in range(2 if embedding and len(voted) > MANY_TASKS else 3):
         if stage and embedding:
             row = find(embedding.tasks, voted)
             taught = (row >= 0) & (np.bincount(slot, weight, len(voted)) > 0)
@@ -169,8 +168,10 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         for _ in range(ROUNDS):
             if settled:
                 break
-            trust, of_tasks = fitting.trust, step()
-            settled = many and bool(np.abs(fitting.trust - trust).mean() < SETTLED)
+            of_tasks = said.by_task()
+            fitting.step(without_own, dealt)
+            said = pooled()
+            settled = many and bool(np.mean(largest(said.total) != largest(of_tasks)) < SETTLED)
             if head and not scale:
                 of_voted, unvoted = softmax(take(before, voted) + of_tasks), ~deleted
                 unvoted[voted] = False
@@ -183,7 +184,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
 
     usual = None
     if scale and len(before) > MANY_TASKS:
-        usual = estimate(scale, softmax(before), votes.task, votes.label, pooled().heard).usual
+        usual = estimate(scale, softmax(before), votes.task, votes.label, said.heard).usual
     kept = np.flatnonzero(on_task(votes))
     return Model(
         basis=Basis.of(snapshot, settings),

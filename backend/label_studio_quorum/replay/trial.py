@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.model_selection import GroupShuffleSplit
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.methods import Model
@@ -57,6 +56,9 @@ def held_out_tasks(groups: Sequence[str], share: float, seed: int) -> BoolArray:
     if share and count < 2:
         raise QuorumError("every task is in one group, so none can be held out; set --test-share 0, or change group")
     if share:
+        # scikit-learn takes a second to import, which a plain replay must not wait for.
+        from sklearn.model_selection import GroupShuffleSplit
+
         size = min(max(1, round(share * count)), count - 1)
         held_out[
             next(GroupShuffleSplit(1, test_size=size, random_state=seed % 2**32).split(names, groups=names))[1]

@@ -6,7 +6,6 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, known_rows
 from label_studio_quorum.core.learn import Basis
-from label_studio_quorum.core.papers import regressor, svm
 from label_studio_quorum.core.papers.consensus import consensus, self_trained
 from label_studio_quorum.core.scale import scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot
@@ -53,6 +52,9 @@ def learn(snapshot: Snapshot, settings: Settings) -> PaperModel:
     label = np.where(machine, tasks.label, consensus(snapshot, settings).label)
     has_opinion, probabilities = np.zeros(len(label), dtype=bool), np.zeros((len(label), len(snapshot.labels)))
     if features and len(np.unique(label[features.known & (label != NO_LABEL)])) > 1:
+        # scikit-learn takes a second to import, which the default method must not wait for.
+        from label_studio_quorum.core.papers import regressor, svm
+
         known = np.flatnonzero(features.known)
         rows = svm.standardised(features.values[known], np.flatnonzero(~tasks.deleted[known]))
         taught = np.flatnonzero(label[known] != NO_LABEL)
