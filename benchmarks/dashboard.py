@@ -59,7 +59,7 @@ def main() -> None:
         print(f"{options.tasks:,} tasks, {len(rows):,} votes, {options.labels} labels, {options.annotators} annotators")
 
         began = time.thread_time()
-        fill_in_history(context.store, key, decision.moment)
+        fill_in_history(context.store, key, "label", decision.first)
         print(f"Learning the history in hindsight, once: {time.thread_time() - began:.1f} s of one core")
         began = time.thread_time()
         analyse(context.store, key, decision)

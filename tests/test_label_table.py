@@ -3,9 +3,9 @@ import csv
 import numpy as np
 import pytest
 
-from label_studio_quorum.core.snapshot import NO_LABEL, Source
+from label_studio_quorum.core.snapshot import Source
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.label_table import write_csv, write_label_table
+from label_studio_quorum.label_table import Labelled, write_csv, write_label_table
 
 
 def read(path):
@@ -14,16 +14,19 @@ def read(path):
 
 
 def test_columns_and_cells(tmp_path):
-    write_label_table(
-        tmp_path / "new" / "labels.csv",
+    mood = Labelled(
         question="mood",
-        labels=["-1", "é"],
-        tasks=[7, "01"],
-        label=np.array([0, NO_LABEL]),
+        names=["-1", "é"],
+        label=["-1", None],
         source=np.array([Source.AGREED, Source.GUESS]),
         confidence=np.array([0.9, 0.5]),
         votes=np.array([2, 0]),
         distribution=np.array([[0.9, 0.1], [0.5, 0.5]]),
+    )
+    write_label_table(
+        tmp_path / "new" / "labels.csv",
+        [mood],
+        tasks=[7, "01"],
         data=[{"label": "theirs", "p_é": None, "more": {"a": [1, "é"]}}, {"data_label": 'a,"b"\nc', "more": -2.5}],
     )
     header, first, second = read(tmp_path / "new" / "labels.csv")

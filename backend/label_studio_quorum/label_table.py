@@ -4,12 +4,14 @@ import codecs
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from math import isnan
 from pathlib import Path
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
-from label_studio_quorum.core.snapshot import NO_LABEL, Source
+from label_studio_quorum.core.snapshot import Source
 from label_studio_quorum.files import replacing
 
 COLUMNS = ("task", "question", "label", "source", "confidence", "votes")
@@ -21,38 +23,50 @@ _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _json = json.JSONEncoder(ensure_ascii=False).encode
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """One question's part of the table. All but `names` have a row for each task."""
+
+    question: str
+    names: Sequence[str]
+    """Of the columns of `distribution`."""
+    label: Sequence[str | None]
+    source: IntArray
+    confidence: FloatArray
+    """NaN where the task does not ask the question."""
+    votes: IntArray
+    distribution: FloatArray
+
+
 def write_label_table(
-    path: Path,
-    *,
-    question: str,
-    labels: Sequence[str],
-    tasks: Sequence[str | int],
-    label: IntArray,
-    source: IntArray,
-    confidence: FloatArray,
-    votes: IntArray,
-    distribution: FloatArray,
-    data: Iterable[Mapping[str, object]],
+    path: Path, questions: Sequence[Labelled], tasks: Sequence[str | int], data: Iterable[Mapping[str, object]]
 ) -> None:
-    """One row a task: `COLUMNS`, a `p_<label>` for each label, then the task's `data`, which is read twice."""
-    header = [*COLUMNS, *(f"p_{name}" for name in labels)]
+    """A row for each task and question: `COLUMNS`, a `p_<label>` for each label, then `data`, which is read twice."""
+    names = list(dict.fromkeys(name for question in questions for name in question.names))
+    header = [*COLUMNS, *(f"p_{name}" for name in names)]
     keys = list(dict.fromkeys(key for values in data for key in values))
-    # Most cells are shares. They are formatted a row at a time, and need no guard.
-    shares, names, asked = " ".join(["%.6g"] * len(labels)), [*map(_cell, labels)], _cell(question)
+    writers = [_row_writer(question, names) for question in questions]
     rows = (
-        [
-            _cell(task),
-            asked,
-            "" if label[row] == NO_LABEL else names[label[row]],
-            SOURCE_NAMES[source[row]],
-            f"{confidence[row]:.6g}",
-            str(votes[row]),
-            *(shares % tuple(distribution[row].tolist())).split(),
-            *(_cell(values.get(key)) for key in keys),
-        ]
+        [_cell(task), *write(row), *(_cell(values.get(key)) for key in keys)]
         for row, (task, values) in enumerate(zip(tasks, data, strict=True))
+        for write in writers
     )
     _write_cells(path, [*header, *_data_columns(keys, header)], rows)
+
+
+def _row_writer(part: Labelled, names: Sequence[str]) -> Callable[[int], list[str]]:
+    # Most cells are shares. They are formatted a row at a time, and need no guard.
+    places, asked = {name: place for place, name in enumerate(part.names)}, _cell(part.question)
+    shares = ",".join(f"{{{places[name]}:.6g}}" if name in places else "" for name in names)
+
+    def cells(row: int) -> list[str]:
+        start = [asked, _cell(part.label[row]), SOURCE_NAMES[part.source[row]]]
+        if isnan(part.confidence[row]):
+            return [*start, "", "0", *[""] * len(names)]
+        numbers = shares.format(*part.distribution[row].tolist()).split(",")
+        return [*start, f"{part.confidence[row]:.6g}", str(part.votes[row]), *numbers]
+
+    return cells
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -14,7 +14,7 @@ from label_studio_quorum.store.tables import CheckpointRow
 from tests.core.projects import keep_votes, names, project, unanimous
 from tests.harness import wait_for
 from tests.insight.moments import decided
-from tests.server.stored import fill
+from tests.server.stored import decision_of, fill
 
 
 def stored(tmp_path):
@@ -34,14 +34,19 @@ def test_only_a_change_starts_work_and_a_failure_is_a_fault_until_it_passes(tmp_
     analyst = analysis.Analyst(context, key)
 
     def worked_on(decision, task_revision=0):
-        before = load_findings(context.store, key).time
+        before = load_findings(context.store, key, "label").time
         analyst.follow(decision, task_revision, at_rest=True)
         wait_until_idle()
-        return load_findings(context.store, key).time != before
+        return load_findings(context.store, key, "label").time != before
 
     assert worked_on(decision)
     # All 120 votes were there at the first look, so the history is learnt in hindsight.
-    assert [point.votes for point in load_findings(context.store, key).annotators[0].history] == [5, 10, 20, 40]
+    assert [point.votes for point in load_findings(context.store, key, "label").annotators[0].history] == [
+        5,
+        10,
+        20,
+        40,
+    ]
     assert not worked_on(replace(decision, now=decision.now + 5))
     assert worked_on(decision, task_revision=1)
     with monkeypatch.context() as broken:
@@ -69,10 +74,8 @@ def test_checkpoints_make_a_history_and_go_with_deleted_votes(tmp_path):
 
     def history_at(votes):
         moment = decided(keep_votes(decision.snapshot, np.arange(votes)))
-        analysis.analyse(
-            context.store, key, replace(decision, snapshot=moment.snapshot, model=moment.model, plan=moment.plan)
-        )
-        return [point.votes for point in load_findings(context.store, key).annotators[0].history]
+        analysis.analyse(context.store, key, decision_of(decision.form, moment, decision.now))
+        return [point.votes for point in load_findings(context.store, key, "label").annotators[0].history]
 
     assert [history_at(votes) for votes in (30, 90, 93, 120)] == [[10], [10, 30], [10, 30, 31], [10, 30, 40]]
     with context.store.session() as session:

@@ -6,11 +6,11 @@ from label_studio_quorum.jobs.closing import in_turn, steps_for
 from label_studio_quorum.label_studio.final_labels import Verdict
 from label_studio_quorum.store.tables import TaskRow
 
-DOG = Verdict("dog", "agreed", 0.95, 2)
+DOG = {"sound": Verdict("dog", "agreed", 0.95, 2)}
 
 
 def final(label="dog"):
-    return {"id": 1, "author": 9, "label": label, "source": "agreed"}
+    return {"id": 1, "author": 9, "answers": {"sound": ["agreed", label]}}
 
 
 def task(number=0, **state):
@@ -22,7 +22,7 @@ def carry_out(steps):
     row = steps.task
     row.finals = [one for one in row.finals if not any(one is gone for gone in steps.remove)]
     if steps.change or steps.add:
-        row.finals = [final((steps.change or steps.add).label)]
+        row.finals = [final((steps.change or steps.add)["sound"].label)]
     if steps.remove or steps.change or steps.add:
         row.is_labeled = row.authors + bool(row.finals) >= row.overlap
     if steps.overlap is not None:

@@ -39,9 +39,10 @@ def fill(folder, question=CHOICES, first="=1+1", second="é", untouched=1):
         tasks = [mirror.add_task(10 + number, "then") for number in range(4 + untouched)]
         for task in tasks:
             task.data = {"text": f"@line\n{task.id} \ud800", "label": [task.id]}
-        tasks[0].source, tasks[0].label = "agreed", str(first)
-        tasks[2].source, tasks[2].label = "machine", str(second)
+        tasks[0].source, tasks[0].answers = "agreed", {"mood": ["agreed", str(first)]}
+        tasks[2].source, tasks[2].answers = "machine", {"mood": ["machine", str(second)]}
         mirror.forget(11)
+        mirror.add_question("mood", None)
         mirror.add_check(
             CheckRow(project=row.key, key="k", number=0, task=0, annotator=0, purpose="repeat", time=0, id=99)
         )

@@ -5,11 +5,12 @@ import pytest
 
 from label_studio_quorum.label_studio.client import LabelStudio
 from label_studio_quorum.label_studio.final_labels import FinalLabels
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.form import Form
 from label_studio_quorum.label_studio.project import Project
+from label_studio_quorum.label_studio.questions import Question
 from label_studio_quorum.label_studio.tasks import RemoteTask, Stamp
 
-QUESTION = Question("sound", "clip", ("dog", "cat"))
+FORM = Form((Question("sound", "clip", ("dog", "cat")),))
 TEAMS_TASK = RemoteTask(Stamp(1, "", "", 1, False), {}, {"batch": 7}, ())
 
 
@@ -31,5 +32,5 @@ def test_it_is_refused_before_any_request(write):
     client.http = httpx.Client(base_url=client.url, transport=httpx.MockTransport(sent.append))
     project = Project(client, 1)
     with pytest.raises(ValueError, match=r"at least one task|everyone's|not one of Quorum's|not a copy"):
-        write(project, FinalLabels(project, client, QUESTION))
+        write(project, FinalLabels(project, client, FORM))
     assert sent == []

@@ -5,7 +5,8 @@ import pytest
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.copies import Mark, copy_of
 from label_studio_quorum.label_studio.final_labels import Verdict, result_of
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.questions import Question
 from label_studio_quorum.replay import export
 from label_studio_quorum.replay.export import read_export
 
@@ -19,7 +20,7 @@ def answer(person, label, **fields):
 
 def final(label, now=None, **fields):
     """Quorum's final label, which a person may have changed to `now`."""
-    [item] = result_of(Verdict(label, "agreed", 0.95, 2), SOUND)
+    [item] = result_of({"sound": Verdict(label, "agreed", 0.95, 2)}, Form((SOUND,)))
     return answer(QUORUM, label, result=[{**item, **SOUND.item(now or label)}], **fields)
 
 

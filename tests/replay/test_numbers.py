@@ -5,7 +5,8 @@ import pytest
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.final_labels import Verdict, result_of
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.questions import Quantity
 from label_studio_quorum.replay.crowd import Crowd
 from label_studio_quorum.replay.folder import Truth
 from label_studio_quorum.replay.numbers import are_numbers, as_numbers
@@ -104,11 +105,11 @@ def test_a_comparison_reports_errors(data, tmp_path, options):
 
 @pytest.mark.parametrize("type", ["rating", "number"])
 def test_an_export_says_that_it_holds_numbers(tmp_path, type):
-    question = Question("stars", "audio", tuple("12345"), type)
+    question = Quantity("stars", "audio", tuple("12345"), type)
     people = [
         {"completed_by": person, "result": [question.item(label)]} for person, label in enumerate(("1", "2.0", "5"))
     ]
-    final = {"completed_by": 9, "result": result_of(Verdict("4", "agreed", 0.9, 3), question)}
+    final = {"completed_by": 9, "result": result_of({"stars": Verdict("4", "agreed", 0.9, 3)}, Form((question,)))}
     (path := tmp_path / "export.json").write_text(json.dumps([task(1, *people, final)]))
     quorum("replay", path, "--out", tmp_path, "--set", "method=al")
     summary = summary_of(tmp_path)

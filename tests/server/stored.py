@@ -12,15 +12,19 @@ from werkzeug.serving import make_server
 from label_studio_quorum.core.methods import decide, learn
 from label_studio_quorum.core.snapshot import NO_LABEL, Source
 from label_studio_quorum.core.state import State
+from label_studio_quorum.core.together import together
 from label_studio_quorum.demo.processes import LOOPBACK
+from label_studio_quorum.insight.moment import Moment
 from label_studio_quorum.jobs.analysis import analyse
-from label_studio_quorum.jobs.decision import Decision
-from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.jobs.ballots import Keys
+from label_studio_quorum.jobs.coding import coding_for
+from label_studio_quorum.jobs.decision import Decision, Outcome
+from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.server.app import create_app
 from label_studio_quorum.server.dashboard.routes import add_dashboard
 from label_studio_quorum.service import Service
 from label_studio_quorum.settings import Settings
-from label_studio_quorum.store.tables import AnnotatorRow, ProjectRow, TaskRow, VoteRow
+from label_studio_quorum.store.tables import AnnotatorRow, ProjectRow, QuestionRow, TaskRow, VoteRow
 from tests.core.projects import project
 
 PASSWORD = "open sesame"
@@ -42,7 +46,8 @@ def fill(store, id, config, data, rows=(), names=(), title="A project", features
 
     `data` has each task's, and `rows` are votes. The first `earlier` tasks were finished before connecting.
     """
-    question, chosen, now = parse_question(config), Settings(**settings), time.time()
+    form, chosen, now = parse_form(config), Settings(**settings), time.time()
+    [question] = form.questions
     snapshot = project(len(data), rows, annotators=len(names), features=features, numeric=question.numeric)
     snapshot = replace(
         snapshot,
@@ -56,6 +61,7 @@ def fill(store, id, config, data, rows=(), names=(), title="A project", features
 
     key = store.enrol(id, "then", now).key
     final = np.where(plan.source == Source.GUESS, NO_LABEL, plan.label).tolist()
+    labels = [*question.labels, None]
     tasks = [
         {
             "number": number,
@@ -66,7 +72,7 @@ def fill(store, id, config, data, rows=(), names=(), title="A project", features
             "edits": [],
             "finished_before": number < earlier,
             "source": Source(source).name.lower(),
-            "label": None if final[number] == NO_LABEL else question.labels[final[number]],
+            "answers": {question.name: [Source(source).name.lower(), labels[final[number]]]} if source else {},
         }
         for number, source in enumerate(plan.source.tolist())
     ]
@@ -85,10 +91,19 @@ def fill(store, id, config, data, rows=(), names=(), title="A project", features
         for table, added in ((TaskRow, tasks), (VoteRow, votes), (AnnotatorRow, people)):
             if added:
                 session.connection().execute(insert(table).values(project=key), added)
+        session.add(QuestionRow(project=key, name=question.name))
         session.commit()
-    decision = Decision(question, chosen, snapshot, model, state, plan, now)
+    decision = decision_of(form, Moment(snapshot, model, state, plan, chosen), now)
     analyse(store, key, decision)
     return key, decision
+
+
+def decision_of(form, moment, now):
+    [question], keys, snapshot = form.questions, Keys(), moment.snapshot
+    coding = coding_for(question, keys, np.empty(0, dtype=int), (), 0)
+    outcome = Outcome(question, moment, np.append(coding.key_of, NO_LABEL)[moment.plan.label], keys, coding)
+    plan = together([(snapshot, moment.plan)], ~snapshot.tasks.deleted, moment.settings, False, now)
+    return Decision(form, moment.settings, (outcome,), plan, now)
 
 
 def dashboard_app(context, basic_auth=None):

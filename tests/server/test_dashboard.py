@@ -145,8 +145,9 @@ def test_a_task_says_why_it_has_its_label(http):
 def test_a_decision_is_told_with_its_time_before_the_findings_catch_up(context, http, source, label, told):
     with closing(Mirror(context.store, context.store.project(1).key)) as mirror:
         task = mirror.tasks[24]
-        for at, (task.source, task.label) in enumerate([("machine", "label 1"), (source, label)]):
-            mirror.log_decision(task, 100.0 + at, 0.9, 0)
+        for at, answer in enumerate([["machine", "label 1"], [source, label]]):
+            task.source, task.answers = answer[0], {"label": answer}
+            mirror.log_decision(task, "label", 100.0 + at, 0.9, 0)
         mirror.save()
     page = figures(http, f"tasks/{task.id}")
     assert told in page["sentence"]
@@ -156,7 +157,9 @@ def test_a_decision_is_told_with_its_time_before_the_findings_catch_up(context, 
 
 def test_a_machine_label_does_not_deny_the_votes_that_it_has(context, http):
     with context.store.engine.begin() as connection:
-        connection.execute(update(TaskRow).filter_by(number=21).values(source="machine", label="label 3"))
+        connection.execute(
+            update(TaskRow).filter_by(number=21).values(source="machine", answers={"label": ["machine", "label 3"]})
+        )
     assert figures(http, f"tasks/{FIRST_ID + 21}")["sentence"].endswith("the model's word, and not on its votes.")
 
 
@@ -164,10 +167,10 @@ def test_a_crowd_is_paged_and_its_least_trusted_are_named_first(context, http):
     crowd = [f"{number}@example.com" for number in range(PAGE_SIZE + 2)]
     rows = [(task, who, task % 4) for task in range(4) for who in range(len(crowd))]
     key, _ = fill(context.store, 2, label_config(names(4)), [{}] * 4, rows, crowd)
-    findings, table = load_with_tasks(context.store, key)
+    findings, table = load_with_tasks(context.store, key, "label")
     people = [replace(person, flags=(Flag("too_fast", "Hasty."),)) for person in findings.annotators]
     people[0] = replace(people[0], difficulty=2.0)
-    save_findings(context.store, key, replace(findings, annotators=tuple(people)), table)
+    save_findings(context.store, key, "label", replace(findings, annotators=tuple(people)), table)
 
     def text(path):
         return http.get(f"/dashboard/projects/2/{path}", headers=BEARER).text

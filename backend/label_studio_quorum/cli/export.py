@@ -38,12 +38,15 @@ def export(
     model: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Save the model in this .safetensors file, for classify.")
     ] = None,
+    question: Annotated[str | None, typer.Option(help="Whose model to save, if there are several questions.")] = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Write each task's label, source, confidence, votes, distribution and data, the annotators' table or the model."""
     if out is None and (model is None or annotators or format):
         raise QuorumError("name the file to write: --out FILE for a table, or --model FILE for the model")
+    if question and not model:
+        raise QuorumError("--question picks the model to save; a table has rows for every question, so leave it out")
     if model and model.suffix.lower() != ".safetensors":
         raise QuorumError(f"the model is a safetensors file; write --model {model.stem or 'model'}.safetensors")
     if out and (format := format or _BY_SUFFIX.get(out.suffix.lower())) is None:
@@ -59,7 +62,7 @@ def export(
         count = write(store, store.project(project), out, format)
         typer.echo(f"Wrote {count:,} {noun}{'s' * (count != 1)} to {out}", err=piped)
     if model:
-        typer.echo(saved_message(model, export_model(store, store.project(project), model)), err=piped)
+        typer.echo(saved_message(model, export_model(store, store.project(project), model, question)), err=piped)
 
 
 def saved_message(path: Path, method: str) -> str:

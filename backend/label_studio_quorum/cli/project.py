@@ -53,8 +53,9 @@ def connect(
     with suppress(NoStore):
         if (store := existing_store(config.data_dir, database_url)).installation == installation:
             with progress_bar("Reading the project"):
-                for fault in _first_report(store, project, began).get("faults", ()):
-                    typer.echo(fault, err=True)
+                report = _first_report(store, project, began)
+            for line in filter(None, (report.get("remark"), *report.get("faults", ()))):
+                typer.echo(line, err=True)
     typer.echo(f"Project {project} is connected. Follow it with: quorum status {project}")
 
 

@@ -25,7 +25,7 @@ def status(
     from label_studio_quorum.store.database import existing_store
 
     row = existing_store(data_dir.expanduser(), database_url).project(project)
-    report = {"project": row.id, "title": row.title, "stage": row.stage, "settings": row.settings}
+    report: dict[str, Any] = {"project": row.id, "title": row.title, "stage": row.stage, "settings": row.settings}
     report |= {"caught_up": False, "faults": [], **row.report}
     if as_json:
         typer.echo(json.dumps(report, indent=2))
@@ -35,8 +35,15 @@ def status(
     console.print(printable(f"Project {row.id}: {row.title} ({_standing(row)})"), style="bold")
     if "tasks" in report:
         console.print(_summary(report))
-        if report["annotators"]:
-            console.print(_annotators(report))
+        questions = report.get("questions", ())
+        for part in questions if len(questions) > 1 else [report]:
+            if part is not report:
+                console.print(printable(f"\nQuestion {part['name']}"), style="bold")
+                console.print(_question(part))
+            if part["annotators"]:
+                console.print(_annotators(part))
+    if report.get("remark"):
+        console.print(printable(report["remark"]))
     for fault in row.report.get("faults", ()):
         console.print(printable(fault), style="red")
 
@@ -52,7 +59,7 @@ def _standing(row: "ProjectRow") -> str:
 
 
 def _summary(report: dict[str, Any]) -> Table:
-    savings, audit, features = report["savings"], report["audit"], report["features"]
+    savings, features = report["savings"], report["features"]
     closed = {source: count for source, count in report["sources"].items() if source != "guess"}
     table = Table.grid(padding=(0, 2))
     states = {"closed": sum(closed.values()), "open": report["open"], "parked": report["parked"]}
@@ -65,14 +72,27 @@ def _summary(report: dict[str, Any]) -> Table:
         table.add_row(
             "Saved", f"{1 - spent / fixed:.0%}: {spent:,} votes closed {savings['closed']:,} tasks; {compared}"
         )
-    if audit["audited"]:
-        bound = "" if audit["bound"] is None else f"; machine labels are wrong at most {audit['bound']:.1%} of the time"
-        table.add_row("Audit", f"{audit['errors']:,} errors in {audit['audited']:,} tasks{bound}")
+    if len(report.get("questions", ())) < 2:
+        _add_audit(table, report["audit"])
     if features["total"]:
         table.add_row("Features", f"{features['done']:,} of {features['total']:,}")
     if report["settings"]:
         table.add_row("Settings", json.dumps(report["settings"]))
     return table
+
+
+def _question(part: dict[str, Any]) -> Table:
+    settled = {source: count for source, count in part["sources"].items() if source != "guess"}
+    table = Table.grid(padding=(0, 2))
+    table.add_row("Settled", f"{sum(settled.values()):,} of {sum(part['sources'].values()):,}{_parts(settled)}")
+    _add_audit(table, part["audit"])
+    return table
+
+
+def _add_audit(table: Table, audit: dict[str, Any]) -> None:
+    if audit["audited"]:
+        bound = "" if audit["bound"] is None else f"; machine labels are wrong at most {audit['bound']:.1%} of the time"
+        table.add_row("Audit", f"{audit['errors']:,} errors in {audit['audited']:,} tasks{bound}")
 
 
 def _annotators(report: dict[str, Any]) -> Table:

@@ -13,7 +13,7 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.deciding import settings_for
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.connecting import no_project
-from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_studio.project import Backend, Details, Models, Project
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.standing import standing_of
@@ -55,16 +55,18 @@ def check_project(case: Case, config: Config, url: str | None, default_url: str)
 
 def _check_from_outside(case: Case, config: Config, url: str | None, default_url: str) -> Iterator[Finding]:
     project, backend, row = case.project, case.backend, case.row
-    question = settings = None
+    form = settings = None
     try:
-        question = parse_question(case.details.label_config)
+        form = parse_form(case.details.label_config)
         yield Finding("Label config", "ok", "Quorum can serve it")
+        if form.remark:
+            yield Finding("Label config", "note", form.remark)
         settings = settings_for(case.details.label_config, backend.extra_params if backend else None)
         if backend:
             yield Finding("Settings", "ok", "accepted")
     except QuorumError as error:
-        yield Finding("Settings" if question else "Label config", "fault", str(error))
-        if question and row and row.label_config:
+        yield Finding("Settings" if form else "Label config", "fault", str(error))
+        if form and row and row.label_config:
             # Refused settings leave the earlier ones in force.
             settings = Settings(**row.settings)
     in_charge = bool(settings and not settings.dry_run and not (row and row.stage != "running"))
@@ -80,7 +82,7 @@ def _check_from_outside(case: Case, config: Config, url: str | None, default_url
         yield from check_queue(case.details, case.models, backend.installation, settings)
     elif settings:
         yield Finding("Order", "note", f"the queue is not Quorum's {'in a dry run' if settings.dry_run else 'yet'}")
-    if question:
+    if form:
         yield from attempted("Media", check_media(project, case.details.label_config, settings or Settings(), config))
 
 

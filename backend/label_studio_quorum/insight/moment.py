@@ -20,6 +20,13 @@ MAX_BANDS = 11
 """A scale from 0 to 10 keeps its points."""
 
 
+def ranks(queue: IntArray, tasks: int) -> IntArray:
+    """Each task's place in the queue, or `NOT_QUEUED`."""
+    rank = np.full(tasks, NOT_QUEUED)
+    rank[queue] = np.arange(len(queue))
+    return rank
+
+
 @dataclass(frozen=True)
 class Opinion:
     """The model's view of every task, from features alone. Arrays have shape (tasks,) unless they say otherwise."""
@@ -78,10 +85,7 @@ class Moment:
 
     @cached_property
     def rank(self) -> IntArray:
-        """Each task's place in the queue, or `NOT_QUEUED`."""
-        rank = np.full(self.tasks, NOT_QUEUED)
-        rank[self.plan.queue] = np.arange(len(self.plan.queue))
-        return rank
+        return ranks(self.plan.queue, self.tasks)
 
     @cached_property
     def trust(self) -> tuple[AnnotatorTrust, ...]:

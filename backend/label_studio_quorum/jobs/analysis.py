@@ -59,7 +59,9 @@ class Analyst:
 
     def _gather(self, decision: Decision, at_rest: bool) -> None:
         """The slow extras, which the other figures do not wait for."""
-        found = at_rest and fill_in_history(self._store, self._project, decision.moment)
+        found = False
+        for outcome in decision.outcomes if at_rest else ():
+            found |= fill_in_history(self._store, self._project, outcome.question.name, outcome.moment)
         found |= self._lengths.measure(decision.snapshot)
         if found:
             with self._lock:
@@ -68,14 +70,16 @@ class Analyst:
 
 def analyse(store: Store, project: int, decision: Decision) -> None:
     """Work out the findings of a decision whose votes and tasks are in the store, and keep them there."""
-    # A copy, so that the large arrays that it caches are let go afterwards.
-    moment, now = replace(decision.moment), time.time()
-    checkpoints = checkpoints_until(store, project, checkpoint(moment, now))
     with store.session() as session:
         names = session.scalars(select(AnnotatorRow.email).filter_by(project=project).order_by(AnnotatorRow.number))
         emails = list(names)
-    timings, untouched = _timings(store, project), _untouched(store, project, moment.tasks)
-    save_findings(store, project, *examine(moment, emails, checkpoints, now, timings, untouched))
+    timings = _timings(store, project, decision.form.questions[0].name)
+    untouched, now = _untouched(store, project, len(decision.rank)), time.time()
+    for outcome in decision.outcomes:
+        # A copy, so that the large arrays that it caches are let go afterwards.
+        moment, question = replace(outcome.moment), outcome.question.name
+        checkpoints = checkpoints_until(store, project, question, checkpoint(moment, now))
+        save_findings(store, project, question, *examine(moment, emails, checkpoints, now, timings, untouched))
 
 
 def _differ(one: Decision, other: Decision) -> bool:
@@ -84,11 +88,16 @@ def _differ(one: Decision, other: Decision) -> bool:
     return not (np.array_equal(one.plan.source, other.plan.source) and len(one.plan.queue) == len(other.plan.queue))
 
 
-def _timings(store: Store, project: int) -> Timings:
+def _timings(store: Store, project: int, question: str) -> Timings:
     query = (
         select(VoteRow.annotator, VoteRow.lead_time, LengthRow.seconds)
         .outerjoin(LengthRow, (LengthRow.project == VoteRow.project) & (LengthRow.task == VoteRow.task))
-        .where(VoteRow.project == project, VoteRow.kind.not_in(("skip", "empty")), VoteRow.lead_time > 0)
+        .where(
+            VoteRow.project == project,
+            VoteRow.question == question,
+            VoteRow.kind.not_in(("skip", "empty")),
+            VoteRow.lead_time > 0,
+        )
         .order_by(VoteRow.time)
     )
     with store.engine.connect() as connection:

@@ -3,7 +3,9 @@
 import uuid
 from datetime import datetime
 
+from label_studio_quorum.core.snapshot import Purpose
 from label_studio_quorum.core.votes import budget_left
+from label_studio_quorum.insight.moment import NOT_QUEUED
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.ordering import Order
 from label_studio_quorum.jobs.reading import Reader
@@ -59,11 +61,13 @@ class Checks:
 
     def record(self, decision: Decision) -> None:
         """Follow the plan's checks in the mirror, before anything is written."""
-        planned = {check.number: check for check in decision.plan.checks}
+        planned = {check.number: check for check in decision.first.plan.checks}
         for row in self._mirror.checks.values():
             if planned.pop(-1 if row.number is None else row.number, None) is None and not row.over:
                 row.over = True
         for check in planned.values():
+            # The task may still be open for another question, and would then reach the annotator twice.
+            is_open = check.purpose == Purpose.CONTROL and decision.rank[check.task] != NOT_QUEUED
             self._mirror.add_check(
                 CheckRow(
                     project=self._mirror.project.key,
@@ -73,6 +77,7 @@ class Checks:
                     annotator=check.annotator,
                     purpose=check.purpose.name.lower(),
                     time=decision.now,
+                    over=bool(is_open),
                 )
             )
 

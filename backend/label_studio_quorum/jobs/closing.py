@@ -12,7 +12,9 @@ from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.ordering import Order
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.label_studio.client import LabelStudioError
-from label_studio_quorum.label_studio.final_labels import FinalLabels, Verdict
+from label_studio_quorum.label_studio.final_labels import FinalLabels, Verdict, Verdicts
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.project import PredictionsDropped
 from label_studio_quorum.label_studio.versions import version_name
 from label_studio_quorum.store.tables import TaskRow
 
@@ -29,8 +31,8 @@ class Steps:
 
     task: TaskRow
     remove: list[dict[str, Any]]
-    change: Verdict | None
-    add: Verdict | None
+    change: Verdicts | None
+    add: Verdicts | None
     overlap: int | None
     stays_open: bool
 
@@ -38,14 +40,13 @@ class Steps:
         return bool(self.task.edits or self.remove or self.change or self.add) or self.overlap is not None
 
 
-def steps_for(task: TaskRow, verdict: Verdict | None, wants_vote: bool, spare_slots: int = 0) -> Steps:
-    kept = task.finals[0] if verdict and task.finals else None
+def steps_for(task: TaskRow, verdicts: Verdicts | None, wants_vote: bool, spare_slots: int = 0) -> Steps:
+    kept = task.finals[0] if verdicts and task.finals else None
     remove = [final for final in task.finals if final is not kept]
-    change = (
-        verdict if kept and verdict and (kept["label"], kept["source"]) != (verdict.label, verdict.source) else None
-    )
-    add = None if kept else verdict
-    authors = task.authors + (verdict is not None)
+    answers = {name: [verdict.source, verdict.label] for name, verdict in (verdicts or {}).items()}
+    change = verdicts if kept and kept["answers"] != answers else None
+    add = None if kept else verdicts
+    authors = task.authors + (verdicts is not None)
     # Label Studio works `is_labeled` out afresh whenever an annotation is written, and at no other time.
     closed = authors >= task.overlap if remove or change or add else task.is_labeled
     if wants_vote:
@@ -68,6 +69,18 @@ def in_turn(due: list[Steps], answered: set[int], rank: IntArray) -> tuple[list[
     return [one for one in due if one.task.number in waiting], [one for one in due if one.task.number not in waiting]
 
 
+def _verdicts(decision: Decision, task: TaskRow) -> Verdicts | None:
+    """Those that go into a closed task's final label."""
+    verdicts = {}
+    for outcome in decision.outcomes:
+        source, label = task.answers.get(outcome.question.name, (None, None))
+        if label is not None:
+            confidence, votes = outcome.moment.plan.confidence[task.number], outcome.moment.answers[task.number]
+            verdicts[outcome.question.name] = Verdict(label, source, float(confidence), int(votes))
+    written = decision.form.items({name: verdict.label for name, verdict in verdicts.items()})
+    return {name: verdicts[name] for name in written} or None
+
+
 class Closer:
     def __init__(self, context: Context, reader: Reader, order: Order) -> None:
         self._context = context
@@ -75,6 +88,7 @@ class Closer:
         self._mirror = reader.mirror
         self._project = reader.project
         self._order = order
+        self._not_importable: Form | None = None
         self.refused: dict[int, str] = {}
         """Why Label Studio refused a task's write, by task number. Such a task waits until this is cleared."""
 
@@ -91,7 +105,7 @@ class Closer:
         if not due:
             return False
         waiting, rest = in_turn(due, mirror.answered, decision.rank)
-        labels = FinalLabels(self._project, self._context.accounts.own(), decision.question)
+        labels = FinalLabels(self._project, self._context.accounts.own(), decision.form)
         many = len(due) >= BULK_FROM
         self._write_each(decision, waiting, labels, many, deadline)
         if not (many and not 0 < len(mirror.answered) < BULK_FROM and self._write_in_bulk(rest, labels)):
@@ -117,12 +131,14 @@ class Closer:
                 break
 
     def _steps(self, decision: Decision, number: int, spare_slots: int) -> Steps:
-        task, verdict = self._mirror.tasks[number], None
-        if task.label is not None and (task.reopened or not task.finished_before or task.finals):
-            verdict = Verdict(
-                task.label, task.source, float(decision.plan.confidence[number]), int(decision.votes[number])
-            )
-        return steps_for(task, verdict, bool(decision.rank[number] != NOT_QUEUED), spare_slots)
+        task = self._mirror.tasks[number]
+        gets_one = task.source != "guess" and (task.reopened or not task.finished_before or task.finals)
+        return steps_for(
+            task,
+            _verdicts(decision, task) if gets_one else None,
+            bool(decision.rank[number] != NOT_QUEUED),
+            spare_slots,
+        )
 
     def _spare_slots(self, decision: Decision) -> int:
         """Whoever walks away holds a lock on one task for a day. Locks cannot be read, but a spare slot gets past one.
@@ -154,9 +170,12 @@ class Closer:
     def _write_in_bulk(self, due: list[Steps], labels: FinalLabels) -> bool:
         adding = {steps.task.id: steps.add for steps in due if steps.add and not steps.task.edits}
         # A bulk write does not reach a target storage.
-        if len(adding) >= BULK_FROM and not self._project.target_storages():
+        if len(adding) >= BULK_FROM and labels.form != self._not_importable and not self._project.target_storages():
             version = version_name("final", self._context.store.installation, self._project.client.now())
-            labels.add_many(dict(list(adding.items())[:BULK_SIZE]), version)
+            try:
+                labels.add_many(dict(list(adding.items())[:BULK_SIZE]), version)
+            except PredictionsDropped:
+                self._not_importable = labels.form
             return True
         removing = [steps.task for steps in due if steps.remove and steps.remove == steps.task.finals][:BULK_SIZE]
         if len(removing) < BULK_FROM or not self._project.deletes_by_author():

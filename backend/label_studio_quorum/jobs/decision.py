@@ -1,76 +1,111 @@
 """A plan, together with all that it was made from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from label_studio_quorum.core.arrays import IntArray
-from label_studio_quorum.core.methods import Model
-from label_studio_quorum.core.plan import Plan
-from label_studio_quorum.core.scale import best_label, chance_of, scale_of
-from label_studio_quorum.core.schedule import ACTIVE_SECONDS
-from label_studio_quorum.core.snapshot import Snapshot, Source
-from label_studio_quorum.core.state import State
-from label_studio_quorum.insight.moment import Moment
-from label_studio_quorum.jobs.snapshots import work_has_begun
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.core.scale import best_label, chance_of
+from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
+from label_studio_quorum.core.together import TaskPlan
+from label_studio_quorum.insight.moment import Moment, ranks
+from label_studio_quorum.jobs.ballots import Keys
+from label_studio_quorum.jobs.coding import Coding
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.questions import Data, Question
 from label_studio_quorum.settings import Settings
 
 
 @dataclass(frozen=True)
-class Decision:
+class Outcome:
+    """Of one question."""
+
     question: Question
+    moment: Moment
+    answer: IntArray
+    """Shape (tasks,). The final answer or the best so far, as a number of `keys`, or `NO_LABEL`."""
+    keys: Keys
+    coding: Coding
+
+    def label(self, task: int, data: Data) -> str | None:
+        return self.label_of(self.answer[task], data)
+
+    def label_of(self, answer: int, data: Data) -> str | None:
+        return None if answer == NO_LABEL else self.question.label_of(self.keys.texts[answer], data)
+
+    def guesses(self, tasks: list[int]) -> list[tuple[str | None, float]]:
+        """The model's own label and score for each task. Unlike the plan's label, it gives away no vote on the task."""
+        opinions, scale = self.moment.model.opinion(np.array(tasks, dtype=np.int64)), self.moment.scale
+        if opinions is None:
+            return [(None, 0.0)] * len(tasks)
+        known, opinions = ~np.isnan(opinions[:, 0]), np.nan_to_num(opinions)
+        labels = best_label(scale, opinions)
+        answers, scores = np.where(known, self.coding.key_of[labels], NO_LABEL), chance_of(scale, opinions, labels)
+        # There is no model where the choices come from the task's data.
+        return [(self.label_of(answer, {}), score) for answer, score in zip(answers, scores.tolist(), strict=True)]
+
+
+@dataclass(frozen=True)
+class Decision:
+    form: Form
     settings: Settings
-    snapshot: Snapshot
-    model: Model
-    state: State
-    plan: Plan
+    outcomes: tuple[Outcome, ...]
+    """In the order of the form's questions."""
+    plan: TaskPlan
     now: float
 
+    @property
+    def first(self) -> Moment:
+        """Of the first question, which every task asks. Checks are planned on it, and their answers serve all."""
+        return self.outcomes[0].moment
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.first.snapshot
+
     @cached_property
-    def moment(self) -> Moment:
-        return Moment(self.snapshot, self.model, self.state, self.plan, self.settings)
-
-    @property
     def rank(self) -> IntArray:
-        return self.moment.rank
-
-    @property
-    def votes(self) -> IntArray:
-        """Votes on each task, without checks. Shape (tasks,)."""
-        return self.moment.answers
+        return ranks(self.plan.queue, len(self.plan.source))
 
     @cached_property
     def parked(self) -> int:
-        return int(((self.plan.source == Source.GUESS) & ~self.snapshot.tasks.deleted).sum()) - len(self.plan.queue)
+        return int(((self.plan.source == Source.GUESS) & self.plan.present).sum()) - len(self.plan.queue)
+
+    def has_the_models_of(self, other: "Decision | None") -> bool:
+        return (
+            other is not None
+            and self.form == other.form
+            and all(
+                one.moment.model is two.moment.model for one, two in zip(self.outcomes, other.outcomes, strict=True)
+            )
+        )
 
     def has_the_evidence_of(self, other: "Decision | None") -> bool:
-        """The same model and the same votes, which snapshots share for as long as they stay the same."""
-        return other is not None and self.model is other.model and self.snapshot.votes is other.snapshot.votes
+        """The same models and the same votes, which snapshots share for as long as they stay the same."""
+        return (
+            other is not None
+            and self.has_the_models_of(other)
+            and all(
+                one.moment.snapshot.votes is two.moment.snapshot.votes
+                for one, two in zip(self.outcomes, other.outcomes, strict=True)
+            )
+        )
 
-    def guesses(self, tasks: list[int]) -> list[tuple[str, float] | None]:
-        """The model's own label and score for each task. Unlike the plan's label, it gives away no vote on the task."""
-        opinions = self.model.opinion(np.array(tasks, dtype=np.int64))
-        if opinions is None:
-            return [None] * len(tasks)
-        known, scale = ~np.isnan(opinions[:, 0]), scale_of(self.snapshot, self.settings)
-        opinions = np.nan_to_num(opinions)
-        labels = best_label(scale, opinions)
-        return [
-            (self.question.labels[label], float(score)) if has_one else None
-            for label, score, has_one in zip(labels, chance_of(scale, opinions, labels), known, strict=True)
-        ]
+    def guesses(self, tasks: list[int]) -> list[dict[str, tuple[str, float]]]:
+        """For each task, the model's label and score by question."""
+        found: list[dict[str, tuple[str, float]]] = [{} for _ in tasks]
+        for outcome in self.outcomes:
+            for guessed, (label, score) in zip(found, outcome.guesses(tasks), strict=True):
+                if label is not None:
+                    guessed[outcome.question.name] = label, score
+        return found
 
-
-def until_work_resumes(plan: Plan, snapshot: Snapshot, now: float) -> Plan:
-    """Connecting closes nothing: half-answered tasks stay open until someone has worked on the connected project.
-
-    It may be that nobody can, having answered them all, so the wait is no longer than for any absent annotator.
-    """
-    if work_has_begun(snapshot.last_active, snapshot.started) or now - snapshot.started > ACTIVE_SECONDS:
-        return plan
-    tasks = snapshot.tasks
-    held = (plan.source != Source.GUESS) & (tasks.source == Source.GUESS) & ~tasks.finished_before & ~tasks.deleted
-    source = np.where(held, Source.GUESS, plan.source)
-    return replace(plan, source=source, queue=np.concatenate([plan.queue, np.flatnonzero(held)]))
+    def predictions(self, tasks: list[int]) -> list[tuple[list[dict[str, Any]], float] | None]:
+        """For each task, the model's result and the lowest of its scores."""
+        found = []
+        for guessed in self.guesses(tasks):
+            items = self.form.items({name: label for name, (label, _) in guessed.items()})
+            found.append(([*items.values()], min(guessed[name][1] for name in items)) if items else None)
+        return found

@@ -1,10 +1,10 @@
 """A project's labels, annotators and model as files, from the store alone. Tasks' data is streamed, never held."""
 
-import json
-import sys
 from collections import defaultdict, namedtuple
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+from math import isnan
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
@@ -13,19 +13,19 @@ import numpy as np
 from sqlalchemy import Connection, func, null, select
 from sqlalchemy.orm import InstrumentedAttribute
 
-from label_studio_quorum.core.arrays import FloatArray, IntArray
-from label_studio_quorum.core.methods import decide, learn
 from label_studio_quorum.core.ridge import MIN_EXAMPLES
-from label_studio_quorum.core.scale import chance_of, scale_of
-from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Snapshot, Source
-from label_studio_quorum.core.state import State
-from label_studio_quorum.core.votes import answers_by_task
+from label_studio_quorum.core.scale import chance_of
+from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Source
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.jobs.decision import Decision, Outcome
 from label_studio_quorum.jobs.features import maker_for, stored_features
-from label_studio_quorum.jobs.snapshots import Snapshots
-from label_studio_quorum.label_studio.label_config import Question, parse_question
+from label_studio_quorum.jobs.panel import Panel
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.label_config import parse_form
+from label_studio_quorum.label_studio.questions import BLANK
 from label_studio_quorum.label_table import (
     SOURCE_NAMES,
+    Labelled,
     write_csv,
     write_json_lines,
     write_json_list,
@@ -35,7 +35,7 @@ from label_studio_quorum.saved_model import detached, write_model
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.mirror import Mirror
-from label_studio_quorum.store.tables import AnnotatorRow, CheckRow, ProjectRow, TaskRow, VoteRow
+from label_studio_quorum.store.tables import AnnotatorRow, CheckRow, ProjectRow, QuestionRow, TaskRow, VoteRow
 
 # Not of the form in label_studio/versions.py, so a Quorum on the importing project takes it for the team's own.
 IMPORTED_VERSION = "quorum-export"
@@ -61,41 +61,33 @@ class _TaskData:
         return iter(self.connection.scalars(query))
 
 
-@dataclass(frozen=True)
-class _Labels:
-    """Arrays have a row for each of `tasks`, which are ids."""
-
-    question: Question
-    tasks: list[int]
-    label: IntArray
-    source: IntArray
-    confidence: FloatArray
-    votes: IntArray
-    distribution: FloatArray
-    data: _TaskData
-
-
 def export_labels(store: Store, project: ProjectRow, path: Path, format: str) -> int:
     """`format` is `csv`, `jsonl` or `label-studio`. Returns the number of tasks."""
     _require_read(project)
     # A sync must not add tasks between two passes.
     with store.reading() as connection:
-        labels = _labels(store, connection, project)
+        decision, data = _decided(store, connection, project), _TaskData(connection, project.key)
+        columns = TaskRow.number, TaskRow.id, TaskRow.source, TaskRow.answers
+        tasks = connection.execute(
+            select(*columns).filter_by(project=project.key, deleted=False).order_by(TaskRow.number)
+        ).all()
+        parts, ids = [_labelled(outcome, tasks, data) for outcome in decision.outcomes], [task.id for task in tasks]
         if format == "csv":
-            columns: dict[str, Any] = {**vars(labels), "question": labels.question.name}
-            write_label_table(path, labels=labels.question.labels, **columns)
+            write_label_table(path, parts, ids, data)
         elif format == "jsonl":
-            write_json_lines(path, _records(labels))
+            write_json_lines(path, chain.from_iterable(_records(decision.form, parts, ids, data)))
         else:
-            write_json_list(path, _importable(labels))
-    return len(labels.tasks)
+            write_json_list(path, _importable(decision.form, parts, tasks, data))
+    return len(ids)
 
 
 def export_annotators(store: Store, project: ProjectRow, path: Path, format: str) -> int:
     """Trust as of the last sync, and all work, whether or not it became a vote. Returns the number of annotators."""
     _require_read(project)
-    groups = (VoteRow.annotator, VoteRow.purpose, VoteRow.kind)
-    totals = select(*groups, func.count(), func.sum(VoteRow.lead_time)).filter_by(project=project.key).group_by(*groups)
+    groups, first = (VoteRow.annotator, VoteRow.purpose, VoteRow.kind), parse_form(project.label_config).questions[0]
+    totals = select(*groups, func.count(), func.sum(VoteRow.lead_time)).group_by(*groups)
+    # An annotation has a row for every question.
+    totals = totals.filter_by(project=project.key, question=first.name)
     work: defaultdict[tuple[int, str], float] = defaultdict(float)
     with store.engine.connect() as connection:
         people = connection.execute(select(AnnotatorRow).filter_by(project=project.key).order_by("email")).all()
@@ -116,11 +108,15 @@ def export_annotators(store: Store, project: ProjectRow, path: Path, format: str
     return len(rows)
 
 
-def export_model(store: Store, project: ProjectRow, path: Path) -> str:
+def export_model(store: Store, project: ProjectRow, path: Path, question: str | None = None) -> str:
     """Returns the project's method. The model is the default method's, whichever that is."""
     _require_read(project)
     with store.reading() as connection:
-        _, settings, snapshot = _as_stored(store, connection, project)
+        decision = _decided(store, connection, project)
+    names, settings = [one.name for one in decision.form.questions], decision.settings
+    if question not in names and (question or len(names) > 1):
+        raise QuorumError(f"project {project.id} asks {', '.join(map(repr, names))}; pick one with --question")
+    snapshot = decision.outcomes[names.index(question or names[0])].moment.snapshot
     if (maker := maker_for(project.label_config, settings)) is None:
         raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")
     if (model := detached(snapshot, settings, maker)) is None:
@@ -148,81 +144,86 @@ def _require_read(project: ProjectRow) -> None:
         raise QuorumError(f"project {project.id} has not been read yet; `quorum status {project.id}` says why")
 
 
-def _labels(store: Store, connection: Connection, project: ProjectRow) -> _Labels:
-    """A closed task has the label that is in Label Studio, and a distribution from all votes."""
-    question, settings, snapshot = _as_stored(store, connection, project)
-    state, now = State.model_validate_json(project.state), project.read_at or project.started
-    plan, _ = decide(snapshot, learn(snapshot, settings), state, settings, now)
-    tasks, votes = snapshot.tasks, snapshot.votes
-    rows = np.flatnonzero(~tasks.deleted)
-    label = np.where(tasks.source == Source.GUESS, plan.label, tasks.label)
-    of_label = chance_of(scale_of(snapshot, settings), plan.distribution, label) * (label != NO_LABEL)
-    ids = select(TaskRow.id).filter_by(project=project.key, deleted=False).order_by(TaskRow.number)
-    return _Labels(
-        question=question,
-        tasks=list(connection.scalars(ids)),
-        label=label[rows],
-        source=tasks.source[rows],
-        confidence=np.where(label == plan.label, plan.confidence, of_label)[rows],
-        votes=answers_by_task(votes, len(label))[rows],
-        distribution=plan.distribution[rows],
-        data=_TaskData(connection, project.key),
-    )
+def _decided(store: Store, connection: Connection, project: ProjectRow) -> Decision:
+    """From plain rows in a mirror's shape. A real one tracks every row, at many times the time and memory."""
 
-
-def _as_stored(store: Store, connection: Connection, project: ProjectRow) -> tuple[Question, Settings, Snapshot]:
-    question, settings = parse_question(project.label_config), Settings(**project.settings)
-    snapshot = _snapshot(connection, project, question, settings)
-    return question, settings, replace(snapshot, features=stored_features(store, connection, project))
-
-
-def _snapshot(connection: Connection, project: ProjectRow, question: Question, settings: Settings) -> Snapshot:
     def rows(order: InstrumentedAttribute[Any], *columns: Any) -> Iterator[Any]:
         result = connection.execute(select(*columns).where(order.class_.project == project.key).order_by(order))
         row = namedtuple("row", result.keys())  # type: ignore[misc]
-        # The same few words, such as a purpose or a label, would otherwise take most of the memory.
-        return (row._make([sys.intern(cell) if type(cell) is str else cell for cell in cells]) for cells in result)
+        return map(row._make, result)
 
+    form, settings = parse_form(project.label_config), Settings(**project.settings)
+    data = TaskRow.data if any(question.varies for question in form.questions) else null().label("data")
     # Final labels matter only to a sync.
-    of_tasks = (TaskRow.deleted, TaskRow.finished_before, TaskRow.source, TaskRow.label, null().label("finals"))
-    of_votes = (column for column in VoteRow.__table__.columns if column.name not in ("key", "project", "lead_time"))
-    mirror = _read_only_mirror(
+    of_tasks = (TaskRow.deleted, TaskRow.finished_before, TaskRow.answers, data, null().label("finals"))
+    of_votes = [column for column in VoteRow.__table__.columns if column.name not in ("key", "project", "lead_time")]
+    mirror = SimpleNamespace(
         project=project,
+        task_revision=0,
+        voted=[],
         tasks=list(rows(TaskRow.number, *of_tasks)),
         annotators=list(rows(AnnotatorRow.number, AnnotatorRow)),
+        questions={row.name: row for row in rows(QuestionRow.name, QuestionRow)},
         checks={check.key: check for check in rows(CheckRow.key, CheckRow)},
-        all_votes=lambda: rows(VoteRow.key, *of_votes),
+        votes_on=lambda _: rows(VoteRow.task, *of_votes),
     )
-    return Snapshots(mirror, question, settings).take(None)
+    panel = Panel(cast(Mirror, mirror), form, settings, lambda: None)
+    return panel.decide(stored_features(store, connection, project), False, True, project.read_at or project.started)
 
 
-def _read_only_mirror(**parts: object) -> Mirror:
-    """Plain rows in a mirror's shape. A real one tracks every row for writing, at many times the time and memory."""
-    return cast(Mirror, SimpleNamespace(task_revision=0, vote_revision=0, **parts))
+def _labelled(outcome: Outcome, tasks: Sequence[Any], data: _TaskData) -> Labelled:
+    """A settled question has the label that is in Label Studio, and a distribution from all votes."""
+    moment, question, rows = outcome.moment, outcome.question, [task.number for task in tasks]
+    stored, plan = moment.snapshot.tasks, moment.plan
+    label = np.where((stored.source == Source.GUESS) | (stored.label == NO_LABEL), plan.label, stored.label)
+    of_label = chance_of(moment.scale, plan.distribution, label) * (label != NO_LABEL)
+    confidence = np.where(stored.deleted, np.nan, np.where(label == plan.label, plan.confidence, of_label))
+    # A question that a task does not ask, or that nobody was left to answer, is as settled as the task.
+    answers = [
+        task.answers.get(question.name) or (task.source, outcome.label(task.number, values))
+        for task, values in zip(tasks, data if question.varies else repeat({}), strict=False)
+    ]
+    return Labelled(
+        question=question.name,
+        names=moment.snapshot.labels,
+        label=[label for _, label in answers],
+        source=np.array([SOURCE_NAMES.index(source) for source, _ in answers], dtype=np.int64),
+        confidence=confidence[rows],
+        votes=moment.answers[rows],
+        distribution=plan.distribution[rows],
+    )
 
 
-def _records(labels: _Labels) -> Iterator[dict[str, Any]]:
-    question = labels.question
-    values = [json.loads(label) if question.numeric else label for label in question.labels]
-    for row, (task, data) in enumerate(zip(labels.tasks, labels.data, strict=True)):
-        yield {
-            "task": task,
-            "question": question.name,
-            "label": None if labels.label[row] == NO_LABEL else values[labels.label[row]],
-            "source": SOURCE_NAMES[labels.source[row]],
-            "confidence": round(float(labels.confidence[row]), 6),
-            "votes": int(labels.votes[row]),
-            "distribution": dict(zip(question.labels, labels.distribution[row].round(6).tolist(), strict=True)),
-            "data": data,
-        }
+def _records(form: Form, parts: list[Labelled], ids: list[int], data: _TaskData) -> Iterator[list[dict[str, Any]]]:
+    """For each task, one for each question."""
+    for row, (task, values) in enumerate(zip(ids, data, strict=True)):
+        records = []
+        for question, part in zip(form.questions, parts, strict=True):
+            label, asked = part.label[row], not isnan(part.confidence[row])
+            shares = dict(zip(part.names, part.distribution[row].round(6).tolist(), strict=True))
+            records.append(
+                {
+                    "task": task,
+                    "question": question.name,
+                    "label": None if label in (None, BLANK) else question.value_for(label),
+                    "source": SOURCE_NAMES[part.source[row]],
+                    "confidence": round(float(part.confidence[row]), 6) if asked else None,
+                    "votes": int(part.votes[row]),
+                    "distribution": shares if asked else {},
+                    "data": values,
+                }
+            )
+        yield records
 
 
-def _importable(labels: _Labels) -> Iterator[dict[str, Any]]:
+def _importable(form: Form, parts: list[Labelled], tasks: Sequence[Any], data: _TaskData) -> Iterator[dict[str, Any]]:
     """Labels go in as predictions. Label Studio credits an imported annotation to a member, by default the importer."""
-    for label, record in zip(labels.label.tolist(), _records(labels), strict=True):
-        task = {"data": record.pop("data"), "meta": {"quorum": record}, "predictions": []}
+    for row, records in enumerate(_records(form, parts, [task.id for task in tasks], data)):
+        [values, *_] = [record.pop("data") for record in records]
+        items = form.items({part.question: label for part in parts if (label := part.label[row]) is not None})
+        task = {"data": values, "meta": {"quorum": records if len(records) > 1 else records[0]}, "predictions": []}
         # A guess is no label yet, and must not become one when the predictions are turned into annotations.
-        if label != NO_LABEL and record["source"] != "guess":
-            result = [labels.question.item(labels.question.labels[label])]
-            task["predictions"] = [{"model_version": IMPORTED_VERSION, "score": record["confidence"], "result": result}]
+        if items and tasks[row].source != "guess":
+            score = min(record["confidence"] or 0 for record in records if record["question"] in items)
+            task["predictions"] = [{"model_version": IMPORTED_VERSION, "score": score, "result": [*items.values()]}]
         yield task

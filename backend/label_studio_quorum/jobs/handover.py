@@ -30,7 +30,7 @@ def take_over(reader: Reader, details: Details, backend: Backend) -> None:
         before["model_version"] = ""
     for task in mirror.task_with_id.values():
         # What a dry run decided was never written.
-        task.source, task.label, task.audited = "guess", None, False
+        task.source, task.answers, task.audited = "guess", {}, False
     mirror.task_revision += 1
     row = mirror.project
     row.stage, row.settings_before, row.started = "running", before, reader.project.client.now()
@@ -85,9 +85,7 @@ def _clean_up(context: Context, reader: Reader) -> None:
         check.over = True
     for task in reader.mirror.task_with_id.values():
         for edit in task.edits:
-            FinalLabels(reader.project, context.accounts.own(), reader.intake.question).credit(
-                edit["id"], edit["editor"]
-            )
+            FinalLabels(reader.project, context.accounts.own(), reader.intake.form).credit(edit["id"], edit["editor"])
     for version in filter(role_of, reader.project.models().versions):
         reader.project.delete_version(version)
 

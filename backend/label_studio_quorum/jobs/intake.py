@@ -7,8 +7,9 @@ from typing import Any
 from label_studio_quorum.jobs.accounts import Accounts
 from label_studio_quorum.label_studio.accounts import OWN_DOMAIN
 from label_studio_quorum.label_studio.copies import Mark, mark_in
-from label_studio_quorum.label_studio.final_labels import is_untouched, source_marked
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.final_labels import source_marked, untouched_answers
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.questions import Question, Value
 from label_studio_quorum.label_studio.tasks import Annotation, RemoteTask, Stamp
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import CheckRow, TaskRow, VoteRow
@@ -21,7 +22,7 @@ def stamp_of(row: TaskRow | CheckRow) -> Stamp:
 @dataclass(frozen=True)
 class Intake:
     mirror: Mirror
-    question: Question
+    form: Form
     accounts: Accounts
 
     def file(self, remote: RemoteTask) -> None:
@@ -46,9 +47,8 @@ class Intake:
         for annotation in remote.annotations:
             if not self._was_final(task, annotation):
                 answers.append(annotation)
-            elif is_untouched(annotation, self.question):
-                label, source = self.question.label_in(annotation.result), source_marked(annotation, self.question)
-                finals.append({"id": annotation.id, "author": annotation.author, "label": label, "source": source})
+            elif written := untouched_answers(annotation, self.form):
+                finals.append({"id": annotation.id, "author": annotation.author, "answers": written})
             else:
                 answers.append(replace(annotation, author=annotation.editor or annotation.author))
                 if annotation.editor not in (None, annotation.author):
@@ -66,6 +66,8 @@ class Intake:
         _assign(
             task, authors=authors, slots=sum(not answer.ground_truth for answer in given), finals=finals, edits=edits
         )
+        _assign(task, noted=any(self.form.has_note(answer.result) for answer in given))
+        (self.mirror.noted.add if task.noted else self.mirror.noted.discard)(task.number)
         self._file_votes(task, None, answers)
         self.mirror.unchecked.add(task.number)
 
@@ -74,7 +76,8 @@ class Intake:
         if not self.accounts.is_quorum(annotation.author):
             return False
         known = any(row["id"] == annotation.id for row in (*task.finals, *task.edits))
-        marked = "quorum" in ((self.question.answer(annotation.result) or {}).get("meta") or ())
+        items = (question.answer(annotation.result) or {} for question in self.form.questions)
+        marked = any("quorum" in (item.get("meta") or ()) for item in items)
         return known or marked or self.accounts.email(annotation.author).endswith(OWN_DOMAIN)
 
     def _new_copy(self, remote: RemoteTask) -> CheckRow | None:
@@ -118,9 +121,9 @@ class Intake:
 
     def _file_votes(self, task: TaskRow, check: CheckRow | None, answers: list[Annotation]) -> None:
         key = check.key if check else None
-        filed = {vote.annotation: vote for vote in self.mirror.votes[task.number] if vote.check == key}
-        for answer in answers:
-            vote, earlier = self._vote(task, check, answer), filed.pop(answer.id, None)
+        filed = {(vote.annotation, vote.question): vote for vote in self.mirror.votes[task.number] if vote.check == key}
+        for answer, vote in ((one, row) for one in answers for row in self._votes(task, check, one)):
+            earlier = filed.pop((answer.id, vote.question), None)
             if earlier and _content(earlier) == _content(vote):
                 continue
             if earlier:
@@ -133,27 +136,35 @@ class Intake:
         for vote in () if check else filed.values():
             self.mirror.drop_vote(vote)
 
-    def _vote(self, task: TaskRow, check: CheckRow | None, answer: Annotation) -> VoteRow:
+    def _votes(self, task: TaskRow, check: CheckRow | None, answer: Annotation) -> list[VoteRow]:
+        """One for each question, with or without a value."""
         annotator = self.mirror.annotator(answer.author, self.accounts.email(answer.author)).number
-        value = None if answer.skipped else self.question.value_in(answer.result)
-        kind = "empty" if value is None else "number" if self.question.numeric else "choice"
-        accepted = (self.question.answer(answer.result) or {}).get("origin") == "prediction"
-        return VoteRow(
-            project=task.project,
-            task=task.number,
-            question=self.question.name,
-            annotator=annotator,
-            kind="skip" if answer.skipped else kind,
-            value=value,
-            time=answer.time,
-            purpose=self._purpose(task, check, annotator),
-            annotation=answer.id,
-            check=check.key if check else None,
-            ground_truth=answer.ground_truth,
-            # Saving a final label unchanged is accepting an answer that was already ticked.
-            prefilled=accepted or source_marked(answer, self.question) is not None,
-            lead_time=answer.lead_time,
-        )
+        values, purpose = self.form.values_in(answer.result), self._purpose(task, check, annotator)
+        votes = []
+        for question in self.form.questions:
+            value = values[question.name]
+            if answer.skipped or (value == [] and answer.time < self.mirror.questions[question.name].since):
+                value = None
+            accepted = (question.answer(answer.result) or {}).get("origin") == "prediction"
+            votes.append(
+                VoteRow(
+                    project=task.project,
+                    task=task.number,
+                    question=question.name,
+                    annotator=annotator,
+                    kind="skip" if answer.skipped else _kind(question, value),
+                    value=value,
+                    time=answer.time,
+                    purpose=purpose,
+                    annotation=answer.id,
+                    check=check.key if check else None,
+                    ground_truth=answer.ground_truth,
+                    # Saving a final label unchanged is accepting an answer that was already ticked.
+                    prefilled=accepted or source_marked(answer, question) is not None,
+                    lead_time=answer.lead_time,
+                )
+            )
+        return votes
 
     def _purpose(self, task: TaskRow, check: CheckRow | None, annotator: int) -> str:
         if check is None:
@@ -162,6 +173,12 @@ class Intake:
         if any(vote.annotator == annotator and vote.value is not None for vote in self.mirror.votes[task.number]):
             return "repeat"
         return "control" if check.purpose == "control" else "ordinary"
+
+
+def _kind(question: Question, value: Value | None) -> str:
+    if isinstance(value, list):
+        return "choices" if value else "blank"
+    return "empty" if value is None else "number" if question.numeric else "choice"
 
 
 def _content(vote: VoteRow) -> tuple[object, ...]:

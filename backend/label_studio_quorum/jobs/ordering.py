@@ -8,7 +8,8 @@ from typing import Any
 from label_studio_quorum.core.schedule import QUEUE_HEAD, ordering_is_due
 from label_studio_quorum.insight.moment import NOT_QUEUED
 from label_studio_quorum.jobs.decision import Decision
-from label_studio_quorum.label_studio.project import Project
+from label_studio_quorum.label_studio.project import PredictionsDropped, Project
+from label_studio_quorum.label_studio.questions import Data
 from label_studio_quorum.label_studio.versions import Role, role_of, version_name
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
@@ -47,6 +48,7 @@ class Order:
         self.version: str | None = None
         """The version that orders the queue, if it is known to be in force."""
         self.outdated = False
+        self.cannot_prefill = False
 
     def observe(self, in_force: str | None, versions: Collection[str]) -> None:
         """Take in the project's version, and all that have predictions, as they were just read."""
@@ -54,8 +56,8 @@ class Order:
             self.version = None
 
     def start_afresh(self) -> None:
-        """The settings or the question changed, and with them perhaps what a form starts with."""
-        self.version = None
+        """The settings or the form changed, and with them perhaps what a form starts with."""
+        self.version, self.cannot_prefill = None, False
 
     def is_due(self, decision: Decision) -> bool:
         queue, votes = decision.plan.queue, len(decision.snapshot.votes)
@@ -82,9 +84,14 @@ class Order:
         version = version_name(role_for(decision.settings), self._installation, self._project.client.now())
         rows = [(self._mirror.tasks[number].id, number, score) for number, score in scores.items()]
         rows += [(id, number, CHECK_SCORE) for id, number in copies]
-        self._project.import_predictions(
-            [{"task": id, "model_version": version, "score": score, "result": results[n]} for id, n, score in rows]
-        )
+        try:
+            self._project.import_predictions(
+                [{"task": id, "model_version": version, "score": score, "result": results[n]} for id, n, score in rows]
+            )
+        except PredictionsDropped:
+            # The order matters more, so the next try has blank forms.
+            self.cannot_prefill = any(results.values())
+            raise
         self._project.change({"model_version": version})
         self.version, self.outdated, self._scores = version, False, scores
         self._prefilled = {number for number in head if results[number]}
@@ -131,20 +138,31 @@ class Order:
     def _results(self, decision: Decision, numbers: list[int]) -> dict[int, list[dict[str, Any]]]:
         """What each task's form starts with."""
         results: dict[int, list[dict[str, Any]]] = {number: [] for number in numbers}
-        if not decision.settings.show_predictions:
+        if self.cannot_prefill or not decision.settings.show_predictions:
             return results
         shown = [number for number in results if not decision.plan.audited[number]]
         predictions = self._project.tasks.predictions([self._mirror.tasks[number].id for number in shown])
-        for number, guess in zip(shown, decision.guesses(shown), strict=True):
-            label = self._prelabel(decision, predictions.get(self._mirror.tasks[number].id, [])) or (guess and guess[0])
-            if label:
-                results[number] = [decision.question.item(label)]
+        for number, guessed in zip(shown, decision.guesses(shown), strict=True):
+            task = self._mirror.tasks[number]
+            labels, regions = self._prelabel(decision, task.data, predictions.get(task.id, []))
+            items = decision.form.items({name: label for name, (label, _) in guessed.items()} | labels)
+            results[number] = [item for item in items.values() if [] not in item["value"].values()] + regions
         return results
 
-    def _prelabel(self, decision: Decision, predictions: list[dict[str, Any]]) -> str | None:
-        """The team's own: from the version that they were showing, or else their newest."""
+    def _prelabel(
+        self, decision: Decision, data: Data, predictions: list[dict[str, Any]]
+    ) -> tuple[dict[str, str], list[dict[str, Any]]]:
+        """The labels and regions of the team's own: from the version that they were showing, or else their newest."""
         showing = self._mirror.project.settings_before.get("model_version")
         theirs = [row for row in predictions if role_of(row["model_version"]) is None]
         theirs.sort(key=lambda row: (row["model_version"] == showing, row["id"]), reverse=True)
-        labels = (decision.question.label_in(row["result"]) for row in theirs)
-        return next((label for label in labels if label in decision.question.labels), None)
+        names = {question.name for question in decision.form.questions}
+        for row in theirs:
+            values = ((question, question.value_in(row["result"])) for question in decision.form.questions)
+            keys = ((one, one.key_for(value, data)) for one, value in values if value is not None)
+            labels = {one.name: label for one, key in keys if key and (label := one.label_of(key, data))}
+            items = row["result"] if decision.form.manual and isinstance(row["result"], list) else []
+            others = [item for item in items if isinstance(item, dict) and str(item.get("from_name")) not in names]
+            if labels or others:
+                return labels, others
+        return {}, []

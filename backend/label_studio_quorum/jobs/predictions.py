@@ -94,6 +94,5 @@ def _answering(sync: Sync) -> Decision | None:
 def _predictions(decision: Decision, numbers: list[int]) -> list[Prediction | None]:
     """A task may be newer than the decision, and then has none."""
     decided = [number for number in numbers if number < len(decision.plan.source)]
-    guesses = zip(decided, decision.guesses(decided), strict=True)
-    found = {number: ([decision.question.item(guess[0])], guess[1]) for number, guess in guesses if guess}
+    found = dict(zip(decided, decision.predictions(decided), strict=True))
     return [found.get(number) for number in numbers]

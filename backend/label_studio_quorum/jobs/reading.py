@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from label_studio_quorum.jobs.accounts import Accounts
 from label_studio_quorum.jobs.intake import Intake, stamp_of
-from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_studio.project import Details, Project
 from label_studio_quorum.label_studio.tasks import RemoteTask, Stamp
 from label_studio_quorum.store.mirror import Mirror
@@ -23,7 +23,7 @@ class Reader:
 
     @property
     def intake(self) -> Intake:
-        return Intake(self.mirror, parse_question(self.mirror.project.label_config), self.accounts)
+        return Intake(self.mirror, parse_form(self.mirror.project.label_config), self.accounts)
 
     def changes(self) -> bool:
         """Read what changed since the last call, or everything at the first. Tells whether anything was new."""

@@ -1,149 +1,148 @@
-"""Between the mirror's rows and the core's arrays, in both directions."""
+"""From the mirror's rows to the core's arrays, for one question."""
 
 import zlib
 from dataclasses import replace
 
 import numpy as np
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
-from label_studio_quorum.core.plan import Plan
-from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
-from label_studio_quorum.core.votes import answers_by_task
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.core.arrays import BoolArray, IntArray
+from label_studio_quorum.core.snapshot import NO_LABEL, Features, Snapshot, Source, Tasks, Votes
+from label_studio_quorum.jobs.ballots import Ballots
+from label_studio_quorum.jobs.coding import Coding, coding_for
+from label_studio_quorum.label_studio.questions import BLANK, Question, Ticks
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
-from label_studio_quorum.store.tables import VoteRow
+from label_studio_quorum.store.tables import TaskRow
 
-
-def queued(plan: Plan) -> BoolArray:
-    """Which tasks want another vote. Shape (tasks,)."""
-    mask = np.zeros(len(plan.source), dtype=bool)
-    mask[plan.queue] = True
-    return mask
-
-
-def work_has_begun(last_active: FloatArray, started: float) -> bool:
-    """Whether anyone has worked on the project since it was connected."""
-    return bool((last_active >= started).any())
+_SOURCES = {source.name.lower(): source for source in Source}
 
 
 class Snapshots:
-    """For one question and one set of settings. Arrays are rebuilt only when their rows have changed."""
+    """For one set of settings. Arrays are rebuilt only as far as their rows have changed."""
+
+    coding: Coding
+    answer: IntArray
+    """Of each vote in the last snapshot, as a number of `keys`."""
+    _tasks: Tasks
+    _shown: IntArray
+    _votes: Votes | None
+    _asked: BoolArray
+    _label: IntArray
 
     def __init__(self, mirror: Mirror, question: Question, settings: Settings) -> None:
         self._mirror = mirror
         self._question = question
         self._settings = settings
-        self._label_numbers = {label: number for number, label in enumerate(question.labels)}
-        self._revisions = (mirror.task_revision, mirror.vote_revision)
-        self._tasks = self._read_tasks()
-        self._votes = self._read_votes()
-        self._last_plan: Plan | None = None
+        self._ballots = Ballots(question, settings)
+        self.keys = self._ballots.keys
+        self._read_tasks()
+        self._read_votes(None)
 
-    def take(self, features: Features | None, can_check: bool = False) -> Snapshot:
-        mirror = self._mirror
-        if self._revisions[0] != mirror.task_revision:
-            self._tasks, self._last_plan = self._read_tasks(), None
-        if self._revisions[1] != mirror.vote_revision:
-            self._votes = self._read_votes()
-        self._revisions = (mirror.task_revision, mirror.vote_revision)
-        votes, last_active, declined = self._votes
+    def take(self, features: Features | None, can_check: bool, hidden: BoolArray) -> Snapshot:
+        """`hidden` are the tasks on which the form does not show the question. The core sees them as deleted."""
+        mirror, edited = self._mirror, self._task_revision != self._mirror.task_revision
+        if edited:
+            self._read_tasks()
+        if edited and self._question.varies:
+            self._read_votes(None)
+        elif self._vote_revision != len(mirror.voted):
+            self._read_votes(set(mirror.voted[self._vote_revision :]))
+        unasked = self._tasks.deleted | hidden
+        unasked[self._unasked] = True
+        asked = ~unasked[self._standing["task"]]
+        if self._votes is None or not np.array_equal(self._asked, asked):
+            self._asked = asked
+            columns = {
+                name: self._standing[name][asked]
+                for name in ("task", "annotator", "time", "purpose", "expert", "prefilled")
+            }
+            self._votes, self.answer = Votes(label=self._label[asked], **columns), self._standing["answer"][asked]
+        started = mirror.project.started
         return Snapshot(
-            labels=self._question.labels,
-            tasks=self._tasks,
-            votes=votes,
-            last_active=last_active,
-            declined=declined,
+            labels=self.coding.names,
+            tasks=replace(self._tasks, deleted=unasked, label=self.coding.labels(self._shown)),
+            votes=self._votes,
+            last_active=self._last_active,
+            declined=self._declined,
             features=features,
             # Connecting adds nothing to a project until someone has worked on it.
-            can_check=can_check and work_has_begun(last_active, mirror.project.started),
+            can_check=can_check and bool((self._last_active >= started).any()),
             answered_checks=frozenset(
                 check.number for check in mirror.checks.values() if check.over and check.number is not None
             ),
-            started=mirror.project.started,
+            started=started,
             numeric=self._question.numeric,
             seed=zlib.crc32(mirror.project.created_at.encode()),
         )
 
-    def with_earlier_labels(self, plan: Plan) -> Plan:
-        """A task that was finished under an earlier connection keeps the final label that it was given then."""
-        source, label = plan.source.copy(), plan.label.copy()
-        for task in self._labelled_earlier:
-            if task.finals and not task.reopened and source[task.number] != Source.GUESS:
-                source[task.number] = Source.__members__.get(task.finals[0]["source"].upper(), Source.UNRESOLVED)
-                label[task.number] = self._label_numbers.get(task.finals[0]["label"], NO_LABEL)
-        return replace(plan, source=source, label=label)
+    def remember(self, source: IntArray, answer: IntArray) -> None:
+        """The last decision, which the next snapshot starts from."""
+        self._tasks, self._shown = replace(self._tasks, source=source), answer
 
-    def record(self, plan: Plan, now: float) -> Tasks:
-        """Keep a plan in the task rows, and mark the tasks that it changes. Returns the tasks as it leaves them."""
-        last = self._last_plan
-        changed = np.ones(len(plan.source), dtype=bool)
-        if last is not None:
-            changed = (plan.source != last.source) | (plan.audited != last.audited) | (queued(plan) != queued(last))
-            changed |= (plan.source != Source.GUESS) & (plan.label != last.label)
-        votes = self._votes[0]
-        answers = answers_by_task(votes, len(changed))
-        for number in np.flatnonzero(changed & ~self._tasks.deleted).tolist():
-            task, source = self._mirror.tasks[number], Source(plan.source[number])
-            labelled = source != Source.GUESS and plan.label[number] != NO_LABEL
-            label = self._question.labels[plan.label[number]] if labelled else None
-            decided = (source.name.lower(), label, bool(plan.audited[number]))
-            is_news = decided[:2] != (task.source, task.label)
-            if decided != (task.source, task.label, task.audited):
-                task.source, task.label, task.audited = decided
-            if not self._settings.dry_run:
-                if task.finished_before and source == Source.GUESS and not task.reopened:
-                    task.reopened = is_news = True
-                if is_news and (task.reopened or not task.finished_before):
-                    self._mirror.log_decision(task, now, float(plan.confidence[number]), int(answers[number]))
-            self._mirror.unchecked.add(number)
-        self._tasks = replace(self._tasks, source=plan.source, label=plan.label)
-        self._last_plan = plan
-        return self._tasks
+    @property
+    def present(self) -> BoolArray:
+        return ~self._tasks.deleted
 
-    def _read_tasks(self) -> Tasks:
+    @property
+    def remembered(self) -> tuple[IntArray, IntArray]:
+        return self._tasks.source, self._shown
+
+    def _read_tasks(self) -> None:
         rows = self._mirror.tasks
-        self._labelled_earlier = [row for row in rows if row.finished_before and row.finals]
-        return Tasks(
+        self._task_revision = self._mirror.task_revision
+        decided = np.array([self._decided(row, row.answers) for row in rows], dtype=np.int64).reshape(-1, 2)
+        self._shown = decided[:, 1]
+        self._tasks = Tasks(
             deleted=np.array([row.deleted for row in rows], dtype=bool),
             finished_before=np.array([row.finished_before for row in rows], dtype=bool),
             exhausted=np.zeros(len(rows), dtype=bool),
-            source=np.array([Source[row.source.upper()] for row in rows], dtype=np.int64),
-            label=np.array([self._label_numbers.get(row.label or "", NO_LABEL) for row in rows], dtype=np.int64),
+            source=decided[:, 0],
+            label=self._shown,
         )
+        self._labelled_earlier = [row for row in rows if row.finished_before and row.finals]
+        self.longest = 0
+        """The most choices that a task has, where they come from its data."""
+        if isinstance(self._question, Ticks) and self._question.varies:
+            self.longest = max((len(self._question.offered(row.data)) for row in rows), default=0)
 
-    def _label_of(self, value: str | float | None) -> int:
-        return self._label_numbers.get(self._question.label_for(value) or "", NO_LABEL)
+    def earlier_labels(self) -> IntArray:
+        """Rows of a task, a source and an answer: the final labels that an earlier connection left."""
+        rows = [
+            (row.number, *self._decided(row, row.finals[0]["answers"]))
+            for row in self._labelled_earlier
+            if row.finals and not row.reopened
+        ]
+        return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
-    def _read_votes(self) -> tuple[Votes, FloatArray, IntArray]:
-        annotators = self._mirror.annotators
-        last_active = np.full(len(annotators), -np.inf)
-        usable: dict[object, VoteRow] = {}
-        declined = set()
-        for vote in sorted(self._mirror.all_votes(), key=_when):
-            last_active[vote.annotator] = vote.time
-            pair, is_check = (vote.task, vote.annotator), vote.purpose in ("repeat", "control")
-            if vote.question == self._question.name and self._label_of(vote.value) != NO_LABEL:
-                # Label Studio lets a person answer a task twice, and their later answer stands.
-                usable[(vote.check, vote.annotation) if is_check else pair] = vote
-            elif not is_check:
-                declined.add(pair)
-        rows = sorted(usable.values(), key=_when)
-        experts = {annotator.number for annotator in annotators if annotator.email in self._settings.experts}
-        trust_flag = self._settings.trust_ground_truth
-        votes = Votes(
-            task=np.array([row.task for row in rows], dtype=np.int64),
-            annotator=np.array([row.annotator for row in rows], dtype=np.int64),
-            label=np.array([self._label_of(row.value) for row in rows], dtype=np.int64),
-            time=np.array([row.time for row in rows], dtype=np.float64),
-            purpose=np.array([Purpose[row.purpose.upper()] for row in rows], dtype=np.int64),
-            expert=np.array(
-                [row.annotator in experts or (trust_flag and row.ground_truth) for row in rows], dtype=bool
-            ),
-            prefilled=np.array([row.prefilled for row in rows], dtype=bool),
-        )
-        return votes, last_active, np.array(sorted(declined - usable.keys()), dtype=np.int64).reshape(-1, 2)
+    def _decided(self, task: TaskRow, answers: dict[str, list[str]]) -> tuple[int, int]:
+        question = self._question
+        if question.name not in answers:
+            return Source.GUESS, NO_LABEL
+        source, label = answers[question.name]
+        key = None if label is None else question.key_for(question.value_for(label), task.data)
+        return _SOURCES.get(source, Source.UNRESOLVED), self.keys.number(key)
 
-
-def _when(vote: VoteRow) -> tuple[float, int]:
-    return vote.time, vote.annotation
+    def _read_votes(self, tasks: set[int] | None) -> None:
+        mirror, question = self._mirror, self._question
+        self._vote_revision = len(mirror.voted)
+        experts = {annotator.number for annotator in mirror.annotators if annotator.email in self._settings.experts}
+        self._ballots.update(tasks, mirror.votes_on(tasks), experts, lambda task: mirror.tasks[task].data)
+        rows = self._ballots.rows
+        self._last_active = np.full(len(mirror.annotators), -np.inf)
+        np.maximum.at(self._last_active, rows["annotator"], rows["time"])
+        stands, declined = rows["stands"], rows["declined"]
+        # A task that was closed before the question was added is not opened again for it.
+        self._unasked = np.array(mirror.questions[question.name].closed_before, dtype=np.int64)
+        self._unasked = self._unasked[~np.isin(self._unasked, rows["task"][stands])]
+        self.blank_share = 0.0
+        """Of a number's answers. A blank has no place on a scale, so a task that most leave blank does not ask it."""
+        if question.numeric and (blank := stands & (rows["answer"] == self.keys.number(BLANK))).any():
+            lead = np.bincount(rows["task"][stands], np.where(blank[stands], 1, -1))
+            self._unasked, self.blank_share = np.append(self._unasked, np.flatnonzero(lead > 0)), blank[stands].mean()
+            stands, declined = stands & ~blank, declined | blank
+        self._standing = rows[stands]
+        self._declined = np.column_stack([rows["task"][declined], rows["annotator"][declined]])
+        task, answer = self._standing["task"], self._standing["answer"]
+        self.coding = coding_for(question, self.keys, answer, self._settings.decoy_labels, self.longest)
+        self._label = self.coding.of_votes(task, answer, self.keys)
+        self._votes = None

@@ -20,7 +20,7 @@ from label_studio_quorum.jobs.pruning import Pruner
 from label_studio_quorum.jobs.reading import Reader
 from label_studio_quorum.jobs.report import feature_fault, figures
 from label_studio_quorum.label_studio.client import LabelStudioError
-from label_studio_quorum.label_studio.label_config import parse_question
+from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Backend, Details, Models, Project
 from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.settings import Settings
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 # Events are only hints, so every so many polls the project is looked over as if one had come.
 POLLS_A_SURVEY = 12
 LATE_COMMIT_SECONDS = 120
+CANNOT_PREFILL = "Forms start blank despite show_predictions, because Label Studio refuses these answers as predictions"
 
 
 class NotServed(QuorumError):
@@ -84,6 +85,7 @@ class Sync:
         self._faults["dashboard"] = self._analyst.fault
         self._report(
             **figures(decision, self.mirror, decider.features, self._reported),
+            remark=decider.remark,
             synced_at=began,
             caught_up=not (wrote or order_due or decider.busy or self._pruner.busy),
         )
@@ -165,7 +167,7 @@ class Sync:
         """Follow the label config and the settings. Settings that are not valid leave the old ones in force."""
         row = self.mirror.project
         try:
-            question = parse_question(label_config)
+            form = parse_form(label_config)
         except QuorumError as error:
             self._step_back()
             raise QuorumError(f"The project runs on its own settings for now, because {error}") from None
@@ -176,14 +178,17 @@ class Sync:
                 raise
             settings = Settings(**row.settings)
             self._faults["settings"] = f"The earlier settings stay in force: {error}"
-        known = parse_question(row.label_config or label_config)
-        if (known.name, known.type) != (question.name, question.type):
+        if parse_form(row.label_config or label_config).reading != form.reading:
             row.read_at = None
+        new = [question.name for question in form.questions if question.name not in self.mirror.questions]
+        joins = row.stage == "running" and len(new) < len(form.questions)
+        for name in new:
+            self.mirror.add_question(name, self._context.client.now() if joins else None)
         row.label_config, row.settings = label_config, settings.model_dump(mode="json", exclude_defaults=True)
         if self._decider is None or (self._decider.label_config, self._decider.settings) != (label_config, settings):
             if self._decider:
                 self._decider.stop()
-            self._decider = Decider(self._context, self.mirror, question, settings, self._wake)
+            self._decider = Decider(self._context, self.mirror, settings, self._wake)
             self._order.start_afresh()
         return self._decider
 
@@ -200,10 +205,10 @@ class Sync:
     def _decide(self, decider: Decider) -> Decision:
         live = not decider.settings.dry_run
         decision = decider.decide(live and self._checks.storage_fault is None, self._context.client.now())
-        basis = decision.model.basis.known, len(decision.rank)
+        basis = decision.first.model.basis.known, len(decision.rank)
         if basis != self._ordered_on and not (decider.features and decider.features.busy):
             self._ordered_on, self._order.outdated = basis, True
-        if self.decision is None or self.decision.model is not decision.model:
+        if not decision.has_the_models_of(self.decision):
             self.learned_at = decision.now
         if live:
             self._checks.record(decision)
@@ -235,6 +240,7 @@ class Sync:
         self._faults["checks"] = (
             (self._checks.storage_fault or self._checks.refusal) if decision.settings.check_rate else None
         )
+        self._faults["pre-fill"] = CANNOT_PREFILL if self._order.cannot_prefill else None
         self._faults["tasks"] = next(iter(self._closer.refused.values()), None)
         self._details = details
         return wrote

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from label_studio_quorum.label_studio.client import LabelStudio
-from label_studio_quorum.label_studio.label_config import Question
+from label_studio_quorum.label_studio.form import Form
 from label_studio_quorum.label_studio.project import Project
+from label_studio_quorum.label_studio.questions import Question
 from label_studio_quorum.label_studio.tasks import Annotation, parse_annotation, selection
 
 # About twice what deleting a version takes in a quiet project. Meanwhile no task reopens and the order runs out.
@@ -23,45 +24,57 @@ class Verdict:
     votes: int
 
 
-def result_of(verdict: Verdict, question: Question) -> list[dict[str, Any]]:
-    """A result that says how the label came about. `score` and `meta` reach the JSON export."""
-    mark = {"label": verdict.label, "source": verdict.source, "votes": verdict.votes}
-    return [{**question.item(verdict.label), "score": round(verdict.confidence, 4), "meta": {"quorum": mark}}]
+Verdicts = Mapping[str, Verdict]
+"""A task's, by question."""
+
+
+def result_of(verdicts: Verdicts, form: Form) -> list[dict[str, Any]]:
+    """A result that says how each label came about. `score` and `meta` reach the JSON export."""
+    result = []
+    for name, item in form.items({name: verdict.label for name, verdict in verdicts.items()}).items():
+        verdict = verdicts[name]
+        mark = {"label": verdict.label, "source": verdict.source, "votes": verdict.votes}
+        result.append({**item, "score": round(verdict.confidence, 4), "meta": {"quorum": mark}})
+    return result
 
 
 def source_marked(annotation: Annotation, question: Question) -> str | None:
     """The source that Quorum wrote into this annotation, if the answer is still the one that it wrote."""
     match question.answer(annotation.result):
-        case {"meta": {"quorum": {"label": label, "source": str(source)}}}:
+        case {"meta": {"quorum": {"label": str(label), "source": str(source)}}}:
             return source if question.label_in(annotation.result) == label else None
     return None
 
 
-def is_untouched(annotation: Annotation, question: Question) -> bool:
-    """For an annotation by Quorum's account: has no person edited it? Bulk writes leave the editor empty."""
-    return annotation.editor in (None, annotation.author) and source_marked(annotation, question) is not None
+def untouched_answers(annotation: Annotation, form: Form) -> dict[str, list[str | None]]:
+    """For an annotation by Quorum's account: the source and label by question, or nothing if a person has edited it."""
+    answered = (question for question in form.questions if question.answer(annotation.result))
+    answers = {one.name: [source_marked(annotation, one), one.label_in(annotation.result)] for one in answered}
+    # Bulk writes leave the editor empty.
+    is_ours = annotation.editor in (None, annotation.author) and all(source for source, _ in answers.values())
+    return answers if is_ours else {}
 
 
 class FinalLabels:
     """Writes under `account`, the client that holds the token of Quorum's own account."""
 
-    def __init__(self, project: Project, account: LabelStudio, question: Question) -> None:
+    def __init__(self, project: Project, account: LabelStudio, form: Form) -> None:
         self._project = project
         self._account = account
-        self._question = question
+        self.form = form
 
-    def add(self, task: int, verdict: Verdict) -> None:
+    def add(self, task: int, verdicts: Verdicts) -> None:
         # Label Studio runs a request again if its SQLite was locked. The id keeps that from making a second label.
-        body = {"result": result_of(verdict, self._question), "ground_truth": False, "unique_id": str(uuid.uuid4())}
+        body = {"result": result_of(verdicts, self.form), "ground_truth": False, "unique_id": str(uuid.uuid4())}
         self._account.post(f"/api/tasks/{task}/annotations/", body)
 
-    def add_many(self, verdicts: Mapping[int, Verdict], version: str) -> None:
+    def add_many(self, verdicts: Mapping[int, Verdicts], version: str) -> None:
         """The bulk route: import predictions under a version that is used once, and turn them into annotations."""
         tasks = selection(verdicts)
         self._project.import_predictions(
             [
-                {"task": task, "model_version": version, "result": result_of(verdict, self._question), "score": 1.0}
-                for task, verdict in verdicts.items()
+                {"task": task, "model_version": version, "result": result_of(given, self.form), "score": 1.0}
+                for task, given in verdicts.items()
             ]
         )
         # An import that Label Studio ran twice would give each task two labels. The next sync tries again.
@@ -69,10 +82,10 @@ class FinalLabels:
             self._act("predictions_to_annotations", {**tasks, "model_version": version})
         self._project.discard_version(version, DISCARD_SECONDS + DISCARD_SECONDS_A_LABEL * len(verdicts))
 
-    def change(self, annotation: int, verdict: Verdict) -> None:
+    def change(self, annotation: int, verdicts: Verdicts) -> None:
         # In place, so that a target storage overwrites its copy.
         if self._still_untouched(annotation):
-            self._account.patch(f"/api/annotations/{annotation}/", {"result": result_of(verdict, self._question)})
+            self._account.patch(f"/api/annotations/{annotation}/", {"result": result_of(verdicts, self.form)})
 
     def remove(self, annotation: int) -> None:
         if self._still_untouched(annotation):
@@ -89,7 +102,9 @@ class FinalLabels:
 
     def _still_untouched(self, annotation: int) -> bool:
         # Read once more just before the write, since anyone can edit a final label from the Data Manager.
-        return is_untouched(parse_annotation(self._account.get(f"/api/annotations/{annotation}/")), self._question)
+        return bool(
+            untouched_answers(parse_annotation(self._account.get(f"/api/annotations/{annotation}/")), self.form)
+        )
 
     def _act(self, action: str, body: dict[str, Any]) -> None:
         self._account.post("/api/dm/actions", body, id=action, project=self._project.id)

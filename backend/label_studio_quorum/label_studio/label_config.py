@@ -1,151 +1,180 @@
-"""The question that a label config asks, and its answers as Label Studio stores them."""
+"""Reading a label config: the questions that Quorum decides, and the work that it leaves to people."""
 
-import json
 import math
 import re
-from bisect import bisect
-from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
 from xml.etree.ElementTree import Element
 
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.questions import Condition, Path, Quantity, Question, Ticks, as_key, is_variable
 from label_studio_quorum.label_studio.tags import attribute, named, root_of
 
 MAX_LABELS = 1000
+"""Of a single choice or a scale, whose every label the model keeps a share for."""
+MAX_TICKS = 100_000
+MAX_QUESTIONS = 100
+MAX_DEPTH = 100
 
-_SERVED = "Quorum serves one single-choice Choices, Rating or Number tag a project"
+_SERVED = "Choices, Taxonomy, Pairwise, Rating or Number about the whole task"
+# A text field of such a name is the work itself, whether or not it is marked as required.
+_WRITTEN_WORK = re.compile("transcri|translat|caption|summar", re.IGNORECASE)
 
-
-@dataclass(frozen=True)
-class Question:
-    name: str
-    about: str
-    """The name of the tag that shows the task's data."""
-    labels: tuple[str, ...]
-    """As they are stored: a choice's alias where it has one."""
-    type: str = "choices"
-    """Or `rating` or `number`, whose labels are the points of a scale, ascending."""
-
-    @property
-    def numeric(self) -> bool:
-        return self.type != "choices"
-
-    def answer(self, result: object) -> dict[str, Any] | None:
-        """The item of an annotation's or a prediction's result that gives this question exactly one answer."""
-        items = (item for item in result if isinstance(item, dict)) if isinstance(result, list) else ()
-        return next((item for item in items if self._value_of(item) is not None), None)
-
-    def value_in(self, result: object) -> str | float | None:
-        """The choice or the number, as it was given."""
-        return self._value_of(self.answer(result) or {})
-
-    def label_in(self, result: object) -> str | None:
-        return self.label_for(self.value_in(result))
-
-    def label_for(self, value: str | float | None) -> str | None:
-        """A number between two points of the scale counts as the nearer, and one outside it as no answer."""
-        if not self.numeric or value is None:
-            return value if isinstance(value, str) else None
-        first, second, last = (float(self.labels[at]) for at in (0, 1, -1))
-        # The last point falls short of the maximum where the step does not divide the range.
-        if isinstance(value, str) or not first <= value < last + (second - first):
-            return None
-        above = bisect(self.labels, value, key=float)
-        return min(self.labels[above - 1 : above + 1], key=lambda label: abs(float(label) - value))
-
-    def item(self, label: str) -> dict[str, Any]:
-        value = json.loads(label) if self.numeric else [label]
-        return {"from_name": self.name, "to_name": self.about, "type": self.type, "value": {self.type: value}}
-
-    def _value_of(self, item: dict[str, Any]) -> str | float | None:
-        match item:
-            case {"from_name": self.name, "value": {"choices": [str() | int() as choice]}} if not self.numeric:
-                return str(choice)
-            case {"from_name": self.name, "value": {self.type: int() | float() | str() as typed}} if self.numeric:
-                # Imports hold numbers as text too.
-                with suppress(ValueError, OverflowError):
-                    return number if math.isfinite(number := float(typed)) else None
-        return None
+Placed = tuple[Element, tuple[Element, ...]]
+"""A tag, with itself and those around it."""
 
 
 @lru_cache(maxsize=64)
-def parse_question(label_config: str) -> Question:
+def parse_form(label_config: str) -> Form:
     """Raises, with the reason, for a config that Quorum cannot serve."""
     root = root_of(label_config)
-    controls = [tag for tag in root.iter() if attribute(tag, "toName")]
-    control = next((tag for tag in controls if tag.tag.lower() in _LABELS_OF), None)
-    if control is None:
-        found = f"has only {', '.join(sorted({tag.tag for tag in controls}))}" if controls else "asks no question yet"
-        raise QuorumError(f"the label config {found}; {_SERVED}, so add one under Labeling Interface")
-    for other in controls:
-        if other is not control:
-            raise QuorumError(f"the label config also has {named(other)}; {_SERVED}, alone")
-    _refuse_unless_plain(control, root)
-    about, type = attribute(control, "toName"), control.tag.lower()
-    shown = next((tag for tag in root.iter() if tag.get("name") == about), None)
-    if shown is None:
-        raise QuorumError(f"{named(control)} is about {about!r}, but no tag has that name")
-    return Question(attribute(control, "name"), about, _LABELS_OF[type](control), type)
+    controls = [(tag, around) for tag, around in _placed(root) if attribute(tag, "toName")]
+    waiting = {attribute(tag, "name"): (tag, around) for tag, around in controls if _is_question(tag, around)}
+    if len(waiting) > MAX_QUESTIONS:
+        raise QuorumError(f"the label config asks {len(waiting):,} questions; Quorum takes up to {MAX_QUESTIONS}")
+    tags = {name: tag for name, (tag, _) in waiting.items()}
+    others = [tag for tag, _ in controls if tag not in tags.values()]
+    notes = [tag for tag in others if _is_note(tag)]
+    alone = len(controls) - len(notes) == 1
+    questions: dict[str, Question] = {}
+    conditions = {name: _conditions(name, waiting) for name in waiting}
+    # One whose condition is about anything but a question, or about itself, never comes up and is left to people.
+    while ready := [
+        name for name in waiting if all(set(one.questions) <= questions.keys() for one in conditions[name])
+    ]:
+        for name in ready:
+            questions[name] = replace(_question(waiting.pop(name)[0], root, alone), conditions=conditions[name])
+    manual = tuple(named(tag) for tag in (*others, *(tags[name] for name in waiting)) if tag not in notes)
+    if not questions:
+        found = f"has only {', '.join(named(tag) for tag, _ in controls[:5])}" if controls else "asks no question yet"
+        regions = " (answers for each region or item cannot be compared)" * any(map(_is_for_a_part, others))
+        raise QuorumError(
+            f"the label config {found}{regions}; Quorum needs a {_SERVED}, so add one under Labeling Interface"
+        )
+    return Form(tuple(questions.values()), manual, tuple(attribute(tag, "name") for tag in notes))
 
 
-def _refuse_unless_plain(control: Element, root: Element) -> None:
-    around = [tag for tag in root.iter() if control in tag.iter()]
-    faults = {
-        "allows several answers": attribute(control, "choice") == "multiple",
-        "takes its choices from the task's data": bool(attribute(control, "value")),
-        "is asked for each region or item": "true" in (attribute(control, "perRegion"), attribute(control, "perItem")),
-        "has nested choices": any(len(choice) for choice in control.iter("Choice")),
-        "is shown only on a condition": any(attribute(tag, "visibleWhen") for tag in around),
-        "is repeated": any(tag.tag.lower() == "repeater" for tag in around),
-    }
-    for fault, found in faults.items():
-        if found:
-            raise QuorumError(f"{named(control)} {fault}; {_SERVED}, with one fixed list of answers")
+def _placed(tag: Element, around: tuple[Element, ...] = ()) -> Iterator[Placed]:
+    if len(around) > MAX_DEPTH:
+        raise QuorumError(f"the label config nests tags more than {MAX_DEPTH} deep; flatten it")
+    yield tag, (*around, tag)
+    for child in tag:
+        yield from _placed(child, (*around, tag))
 
 
-def _choices(control: Element) -> tuple[str, ...]:
-    labels = tuple(
-        attribute(choice, "alias") or attribute(choice, "value") or (choice.text or "").strip()
-        for choice in control.iter()
-        if choice.tag.lower() == "choice"
+def _is_on(tag: Element, name: str) -> bool:
+    return attribute(tag, name).lower() == "true"
+
+
+def _is_for_a_part(tag: Element) -> bool:
+    return _is_on(tag, "perRegion") or _is_on(tag, "perItem") or _is_on(tag, "labeling")
+
+
+def _is_question(tag: Element, around: tuple[Element, ...]) -> bool:
+    apart = any(one.tag.lower() == "repeater" or attribute(one, "visibleWhen") == "region-selected" for one in around)
+    return tag.tag.lower() in _READERS and not (apart or _is_for_a_part(tag))
+
+
+def _is_note(tag: Element) -> bool:
+    is_work = _is_on(tag, "required") or _is_on(tag, "transcription") or _WRITTEN_WORK.search(attribute(tag, "name"))
+    return tag.tag.lower() == "textarea" and not (is_work or _is_for_a_part(tag))
+
+
+def _conditions(name: str, questions: dict[str, Placed]) -> tuple[Condition, ...]:
+    conditions = []
+    for tag in filter(_is_conditional, questions[name][1]):
+        # With no tag named, any choice in the form counts.
+        about = [attribute(tag, "whenTagName")] if attribute(tag, "whenTagName") else []
+        about = about or [other for other, (_, around) in questions.items() if not any(map(_is_conditional, around))]
+        choices = None
+        if typed := attribute(tag, "whenChoiceValue"):
+            # It may name a choice by its value, though the alias is what is stored.
+            offered = (choice for other in about if other in questions for choice in questions[other][0].iter())
+            aliases = [_stored(choice) for choice in offered if attribute(choice, "value") in typed.split(",")]
+            choices = frozenset([*typed.split(","), *aliases])
+        conditions.append(Condition(tuple(about), choices, attribute(tag, "visibleWhen") != "choice-unselected"))
+    return tuple(conditions)
+
+
+def _is_conditional(tag: Element) -> bool:
+    when = attribute(tag, "visibleWhen")
+    return when.startswith("choice-") or bool(attribute(tag, "whenChoiceValue") and not when)
+
+
+def _question(tag: Element, root: Element, alone: bool) -> Question:
+    names = {attribute(other, "name") for other in root.iter()}
+    for about in attribute(tag, "toName").split(","):
+        if about.strip() not in names:
+            raise QuorumError(f"{named(tag)} is about {about!r}, but no tag has that name")
+    question = _READERS[tag.tag.lower()](tag)
+    # A form's only question cannot be meant to stay blank, unless it asks which of its choices apply.
+    can_be_blank = not alone or len(question.labels) == 1 or (isinstance(question, Ticks) and question.most != 1)
+    return replace(question, optional=can_be_blank and not _is_on(tag, "required"))
+
+
+def _choices(tag: Element) -> Question:
+    type, source = tag.tag.lower(), attribute(tag, "value").removeprefix("$")
+    nested = type == "taxonomy" or _is_on(tag, "allowNested")
+    most = int(limit) if (limit := attribute(tag, "maxUsages")).isdecimal() and type == "taxonomy" else None
+    most = 1 if type == "choices" and attribute(tag, "choice") != "multiple" else most or None
+    # The editor takes a choice that is listed twice, and stores both alike.
+    paths = tuple(dict.fromkeys(path if nested else path[-1:] for path in _paths(tag)))
+    if not all(part for path in paths for part in path):
+        raise QuorumError(f"a choice of {named(tag)} has no value; give it one")
+    if not (paths or source or attribute(tag, "apiUrl")) or len(paths) > MAX_TICKS:
+        raise QuorumError(f"{named(tag)} has {len(paths):,} choices; Quorum needs from 1 to {MAX_TICKS:,}")
+    name, about = attribute(tag, "name"), attribute(tag, "toName")
+    varies = source or any(is_variable(part) for path in paths for part in path)
+    if most == 1 and not (nested or varies) and len(paths) <= MAX_LABELS:
+        return Question(name, about, tuple(path[-1] for path in paths))
+    labels = () if varies else tuple(as_key([list(path) if nested else path[-1]]) for path in paths)
+    return Ticks(name, about, labels, type, paths=paths, source=source, nested=nested, most=most)
+
+
+def _paths(tag: Element, above: Path = ()) -> Iterator[Path]:
+    for child in tag:
+        path = (*above, _stored(child)) if child.tag.lower() == "choice" else above
+        if path != above:
+            yield path
+        yield from _paths(child, path)
+
+
+def _stored(choice: Element) -> str:
+    return attribute(choice, "alias") or attribute(choice, "value") or (choice.text or "").strip()
+
+
+def _pairwise(tag: Element) -> Question:
+    # The editor files the answer under the tag's own name, and not under either side's.
+    return Question(attribute(tag, "name"), attribute(tag, "name"), ("left", "right"), "pairwise")
+
+
+def _rating(tag: Element) -> Question:
+    return _quantity(tag, "1", attribute(tag, "maxRating") or "5", "1")
+
+
+def _number(tag: Element) -> Question:
+    return _quantity(
+        tag, attribute(tag, "min") or "-inf", attribute(tag, "max") or "inf", attribute(tag, "step") or "1"
     )
-    name = control.get("name")
-    if not 2 <= len(labels) <= MAX_LABELS:
-        raise QuorumError(f"Choices {name!r} has {len(labels):,} choices; Quorum needs from 2 to {MAX_LABELS:,}")
-    if not all(labels):
-        raise QuorumError(f"a choice of {name!r} has no value; give it one")
-    if variable := next(filter(re.compile(r"\$[^\W\d][\w.]*").fullmatch, labels), None):
-        raise QuorumError(f"the choice {variable!r} comes from the task's data; {_SERVED}, with a fixed list")
-    [(commonest, count)] = Counter(labels).most_common(1)
-    if count > 1:
-        raise QuorumError(f"Choices {name!r} has {commonest!r} twice; give each choice its own value or alias")
-    return labels
 
 
-def _stars(control: Element) -> tuple[str, ...]:
-    return _points(control, "1", attribute(control, "maxRating") or "5", "1")
-
-
-def _numbers(control: Element) -> tuple[str, ...]:
-    low, high, step = (attribute(control, name) for name in ("min", "max", "step"))
-    if not (low and high):
-        raise QuorumError(f"{named(control)} needs a min and a max, so that Quorum knows its scale; add them")
-    return _points(control, low, high, step or "1")
-
-
-def _points(control: Element, *ends_and_step: str) -> tuple[str, ...]:
+def _quantity(tag: Element, *ends_and_step: str) -> Question:
     try:
-        low, high, step = map(Decimal, ends_and_step)
-        count = int((high - low) // step) + 1
-    except (ArithmeticError, ValueError):
-        count = 0
-    if not (2 <= count <= MAX_LABELS + 1 and step > 0 and abs(low.adjusted()) < 20 and abs(step.adjusted()) < 20):
-        raise QuorumError(f"{named(control)} must span from 1 to {MAX_LABELS:,} steps; change its range or its step")
-    return tuple(f"{(low + number * step).normalize():f}" for number in range(count))
+        low, high, step = (Decimal(0 if typed == "any" else typed) for typed in ends_and_step)
+        valid = low < high and step >= 0
+    except ArithmeticError:
+        valid = False
+    if not valid:
+        raise QuorumError(f"{named(tag)} has no range of two numbers or more; change its limits or its step")
+    points: tuple[str, ...] = ()
+    plain = step > 0 and all(math.isfinite(one) and abs(one.adjusted()) < 20 for one in (low, high, step))
+    if plain and step <= high - low <= MAX_LABELS * step:
+        points = tuple(f"{(low + number * step).normalize():f}" for number in range(int((high - low) // step) + 1))
+    name, about = attribute(tag, "name"), attribute(tag, "toName")
+    return Quantity(name, about, points, tag.tag.lower(), low=float(low), high=float(high))
 
 
-_LABELS_OF = {"choices": _choices, "rating": _stars, "number": _numbers}
+_READERS = {"choices": _choices, "taxonomy": _choices, "pairwise": _pairwise, "rating": _rating, "number": _number}

@@ -64,6 +64,10 @@ class Details:
     finished: int
 
 
+class PredictionsDropped(LabelStudioError):
+    """Label Studio's import is stricter than its editor, and drops pairwise and nested answers, among others."""
+
+
 class Project:
     def __init__(self, client: LabelStudio, id: int) -> None:
         self.client = client
@@ -140,7 +144,7 @@ class Project:
     def import_predictions(self, predictions: Sequence[dict[str, Any]]) -> None:
         created = self.client.post(f"{self._path}import/predictions", predictions)["created"]
         if created != len(predictions):
-            raise LabelStudioError(f"Label Studio kept only {created} of {len(predictions)} predictions", 400)
+            raise PredictionsDropped(f"Label Studio kept only {created} of {len(predictions)} predictions", 400)
 
     def set_prediction(self, task: int, version: str, score: float, result: list[dict[str, Any]]) -> None:
         body = {"task": task, "model_version": version, "score": score, "result": result}

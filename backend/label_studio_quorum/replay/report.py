@@ -17,7 +17,7 @@ from label_studio_quorum.insight.display.report import report_html
 from label_studio_quorum.insight.findings import examine
 from label_studio_quorum.insight.history import Recorder
 from label_studio_quorum.insight.moment import Moment
-from label_studio_quorum.label_table import write_csv, write_label_table
+from label_studio_quorum.label_table import Labelled, write_csv, write_label_table
 from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, Truth
 from label_studio_quorum.replay.loop import Run
 from label_studio_quorum.replay.numbers import numeric_truth, text_of, values_of
@@ -102,18 +102,10 @@ def describe(summary: dict[str, Any]) -> str:
 
 def write_report(out: Path, folder: DataFolder, run: Run, summary: dict[str, Any]) -> None:
     labels, votes = run.snapshot.labels, run.votes
-    write_label_table(
-        out / "labels.csv",
-        question=QUESTION,
-        labels=labels,
-        tasks=folder.tasks,
-        label=run.plan.label,
-        source=run.plan.source,
-        confidence=run.plan.confidence,
-        votes=np.bincount(votes.task, minlength=len(folder.tasks)),
-        distribution=run.plan.distribution,
-        data=folder.data,
-    )
+    plan, counts = run.plan, np.bincount(votes.task, minlength=len(folder.tasks))
+    final = [None if label == NO_LABEL else labels[label] for label in plan.label]
+    labelled = Labelled(QUESTION, labels, final, plan.source, plan.confidence, counts, plan.distribution)
+    write_label_table(out / "labels.csv", [labelled], folder.tasks, folder.data)
     given = [labels[label] for label in votes.label]
     if (recorded := folder.votes) and recorded.number is not None and not summary["crowd"]:
         at = find(pair_keys(recorded.task, recorded.annotator), pair_keys(votes.task, votes.annotator))

@@ -1,13 +1,22 @@
 """One project's rows, held in memory so that a sync costs no queries. `save` writes those that changed."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import insert, select
 
 from label_studio_quorum.store.database import Store
-from label_studio_quorum.store.tables import AnnotatorRow, Base, CheckRow, DecisionRow, ProjectRow, TaskRow, VoteRow
+from label_studio_quorum.store.tables import (
+    AnnotatorRow,
+    Base,
+    CheckRow,
+    DecisionRow,
+    ProjectRow,
+    QuestionRow,
+    TaskRow,
+    VoteRow,
+)
 
 
 class Mirror:
@@ -19,6 +28,7 @@ class Mirror:
         self.annotators = list(
             session.scalars(select(AnnotatorRow).filter_by(project=key).order_by(AnnotatorRow.number))
         )
+        self.questions = {row.name: row for row in session.scalars(select(QuestionRow).filter_by(project=key))}
         self.checks = {check.key: check for check in session.scalars(select(CheckRow).filter_by(project=key))}
         self.votes: defaultdict[int, list[VoteRow]] = defaultdict(list)
         """By task number."""
@@ -30,8 +40,9 @@ class Mirror:
         self.copy_with_id = {check.id: check for check in self.checks.values() if check.id is not None}
         self._annotator_with_id = {annotator.id: annotator for annotator in self.annotators}
 
-        self.vote_revision = 0
-        """Rises whenever a vote is added, changed or dropped."""
+        self.voted: list[int] = []
+        """The task of each vote that has been added, changed or dropped since the mirror was loaded."""
+        self.noted = {task.number for task in self.task_with_id.values() if task.noted}
         self.task_revision = 0
         """Rises whenever the set of tasks, or a task's data or past, changes."""
         self.prediction_used_at = float("-inf")
@@ -44,8 +55,18 @@ class Mirror:
         """Those of `unchecked` whose votes changed. They are written first."""
         self._decisions: list[dict[str, Any]] = []
 
-    def all_votes(self) -> Iterator[VoteRow]:
-        return (vote for task, votes in self.votes.items() if not self.tasks[task].deleted for vote in votes)
+    def votes_on(self, tasks: Iterable[int] | None) -> Iterator[VoteRow]:
+        """A task at a time. None stands for every task."""
+        present = (task for task in (self.votes if tasks is None else tasks) if not self.tasks[task].deleted)
+        return (vote for task in present for vote in self.votes[task])
+
+    def add_question(self, name: str, since: float | None) -> None:
+        """`since` is None unless it joins other questions in a running project."""
+        row = QuestionRow(project=self.project.key, name=name)
+        if since is not None:
+            row.since, row.closed_before = since, [task.number for task in self.tasks if task.source != "guess"]
+        self.questions[name] = row
+        self._session.add(row)
 
     def add_task(self, id: int, created_at: str) -> TaskRow:
         task = TaskRow(project=self.project.key, number=len(self.tasks), id=id, created_at=created_at)
@@ -78,9 +99,10 @@ class Mirror:
         self._drop(vote)
         self._vote_changed(vote)
 
-    def log_decision(self, task: TaskRow, time: float, confidence: float, votes: int) -> None:
-        """Note the task's present source and label in its history."""
-        decided = {"project": task.project, "task": task.number, "source": task.source, "label": task.label}
+    def log_decision(self, task: TaskRow, question: str, time: float, confidence: float, votes: int) -> None:
+        """Note the question's present source and label in the task's history."""
+        source, label = task.answers.get(question, ("guess", None))
+        decided = {"project": task.project, "task": task.number, "question": question, "source": source, "label": label}
         self._decisions.append({**decided, "time": time, "confidence": confidence, "votes": votes})
 
     def forget(self, id: int) -> None:
@@ -89,6 +111,7 @@ class Mirror:
             task.deleted, task.data = True, {}
             for vote in list(self.votes[task.number]):
                 self.drop_vote(vote)
+            self.noted.discard(task.number)
             self.unchecked.discard(task.number)
             self.answered.discard(task.number)
             self.task_revision += 1
@@ -118,6 +141,6 @@ class Mirror:
             self._session.delete(row)
 
     def _vote_changed(self, vote: VoteRow) -> None:
-        self.vote_revision += 1
+        self.voted.append(vote.task)
         self.unchecked.add(vote.task)
         self.answered.add(vote.task)

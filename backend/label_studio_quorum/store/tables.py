@@ -63,8 +63,6 @@ class ProjectRow(Base):
     """The team's own Label Studio settings, for `detach`."""
     read_at: Mapped[float | None] = mapped_column(default=None)
     """Changes up to this time, on Label Studio's clock, are in the tables below."""
-    state: Mapped[str] = mapped_column(default="{}")
-    """The core's `State`, as JSON."""
     report: Mapped[dict[str, Any]] = mapped_column(default_factory=dict)
 
 
@@ -72,6 +70,18 @@ class InProject(Base):
     __abstract__ = True
 
     project: Mapped[int] = mapped_column(ForeignKey("projects.key"), primary_key=True, sort_order=-1)
+
+
+class QuestionRow(InProject):
+    __tablename__ = "questions"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    state: Mapped[str] = mapped_column(default="{}")
+    """The core's `State`, as JSON."""
+    since: Mapped[float] = mapped_column(default=0.0)
+    """When it was added to a running project. Earlier annotations did not leave it blank: they never saw it."""
+    closed_before: Mapped[list[int]] = mapped_column(JSON, default_factory=list)
+    """The tasks that were closed by then."""
 
 
 class TaskRow(InProject):
@@ -93,9 +103,11 @@ class TaskRow(InProject):
     slots: Mapped[int] = mapped_column(default=0)
     """People's annotations, without ground truth. It stops serving a task when these and the locks reach `overlap`."""
     finals: Mapped[list[dict[str, Any]]] = mapped_column(default_factory=list)
-    """Final labels, each with `id`, `author`, `label` and `source`."""
+    """Final labels, each with `id`, `author` and `answers`, which are as below."""
     edits: Mapped[list[dict[str, Any]]] = mapped_column(default_factory=list)
     """Final labels that a person has edited and that are not yet in their name, each with `id` and `editor`."""
+    noted: Mapped[bool] = mapped_column(default=False)
+    """Someone has written in a free-text field."""
 
     # As it was before Quorum wrote anything.
     overlap_before: Mapped[int | None] = mapped_column(default=None)
@@ -103,8 +115,9 @@ class TaskRow(InProject):
 
     # As last decided.
     source: Mapped[str] = mapped_column(default="guess")
-    label: Mapped[str | None] = mapped_column(default=None)
-    """Of a closed task."""
+    """The least firm of its questions'."""
+    answers: Mapped[dict[str, Any]] = mapped_column(default_factory=dict)
+    """The source and the label of each question that is settled, by its name."""
     audited: Mapped[bool] = mapped_column(default=False)
     reopened: Mapped[bool] = mapped_column(default=False)
     """Finished before connecting, and opened again by `review_existing`."""
@@ -128,7 +141,7 @@ class VoteRow(Base):
     question: Mapped[str]
     annotator: Mapped[int]
     kind: Mapped[str]
-    """The type of `value`: `choice`, `choices` or `number`; `skip` or `empty` where there is no value."""
+    """The type of `value`: `choice`, `choices`, `number` or `blank`; `skip` or `empty` where there is no value."""
     value: Mapped[Any] = mapped_column(JSON, nullable=True)
     time: Mapped[float]
     purpose: Mapped[str]
@@ -163,7 +176,7 @@ class CheckRow(InProject):
 
 
 class DecisionRow(Base):
-    """A change of a task's source or final label. `guess` is a reopening."""
+    """A change of the source or the final label of one of a task's questions. `guess` is a reopening."""
 
     __tablename__ = "decisions"
     __table_args__ = (Index("decisions_by_task", "project", "task"),)
@@ -171,6 +184,7 @@ class DecisionRow(Base):
     key: Mapped[int] = mapped_column(primary_key=True, init=False)
     project: Mapped[int] = mapped_column(ForeignKey("projects.key"))
     task: Mapped[int]
+    question: Mapped[str]
     time: Mapped[float]
     source: Mapped[str]
     label: Mapped[str | None]
@@ -183,6 +197,7 @@ class CheckpointRow(InProject):
 
     __tablename__ = "checkpoints"
 
+    question: Mapped[str] = mapped_column(primary_key=True)
     votes: Mapped[int] = mapped_column(primary_key=True)
     trust: Mapped[list[dict[str, Any]]]
     labels: Mapped[list[str]] = mapped_column(JSON)
@@ -194,6 +209,7 @@ class FindingsRow(InProject):
 
     __tablename__ = "findings"
 
+    question: Mapped[str] = mapped_column(primary_key=True)
     figures: Mapped[str]
     """`insight.findings.Findings`, as JSON."""
     tasks: Mapped[bytes]

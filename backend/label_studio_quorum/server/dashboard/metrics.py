@@ -18,8 +18,9 @@ def metrics_text(store: Store) -> bytes:
     for row in latest_projects(store):
         if row.stage == "detached":
             continue
-        findings = load_findings(store, row.key)
-        for name, meaning, labels, value in (*_of_health(health_of(row)), *(_of(findings) if findings else ())):
+        health = health_of(row)
+        findings = load_findings(store, row.key, health.questions[0]) if health.questions else None
+        for name, meaning, labels, value in (*_of_health(health), *(_of(findings) if findings else ())):
             if value is not None:
                 if name not in gauges:
                     gauges[name] = Gauge(name, meaning, ["project", *labels], namespace="quorum", registry=registry)
@@ -31,6 +32,7 @@ def _of_health(health: Health) -> Iterator[Sample]:
     yield "syncing", "1 if the project was synced in the last two minutes.", {}, health.standing == "running"
     yield "last_sync_timestamp_seconds", "When the last sync that succeeded began.", {}, health.synced_at
     yield "faults", "Faults that the dashboard lists.", {}, len(health.faults)
+    yield "open_tasks", "Tasks that want another vote, on any question.", {}, health.open
     for state in ("done", "failed", "total") if health.features else ():
         yield "features", "Tasks whose features are computed.", {"state": state}, (health.features or {})[state]
 

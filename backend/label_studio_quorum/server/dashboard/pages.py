@@ -13,6 +13,7 @@ from label_studio_quorum.insight.display.rows import task_line
 from label_studio_quorum.insight.findings import Findings
 from label_studio_quorum.insight.tasks import LISTS
 from label_studio_quorum.jobs.features import maker_for
+from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.findings import load_findings, load_with_tasks
@@ -34,6 +35,10 @@ class Health:
     synced_at: float | None
     caught_up: bool
     faults: list[str]
+    remark: str | None
+    """What the form needs that Quorum does not decide."""
+    questions: list[str]
+    open: int | None
     features: dict[str, Any] | None
     settings: dict[str, Any]
     """Those that differ from the defaults."""
@@ -48,6 +53,9 @@ def health_of(row: ProjectRow) -> Health:
         synced_at=report.get("synced_at"),
         caught_up=report.get("caught_up", False),
         faults=report.get("faults", []),
+        remark=report.get("remark"),
+        questions=[question.name for question in parse_form(row.label_config).questions] if row.label_config else [],
+        open=report.get("open"),
         features=report.get("features"),
         settings=row.settings,
     )
@@ -58,19 +66,19 @@ def latest_projects(store: Store) -> list[ProjectRow]:
     return list({row.id: row for row in store.projects()}.values())
 
 
-def project_page(store: Store, row: ProjectRow) -> Page:
-    return {"findings": load_findings(store, row.key)}
+def project_page(store: Store, row: ProjectRow, question: str) -> Page:
+    return {"findings": load_findings(store, row.key, question)}
 
 
-def annotators_page(store: Store, row: ProjectRow, page: int) -> Page:
-    findings = load_findings(store, row.key)
+def annotators_page(store: Store, row: ProjectRow, question: str, page: int) -> Page:
+    findings = load_findings(store, row.key, question)
     people = findings.annotators if findings else ()
     shown, place = _paged(len(people), page)
     return {"findings": findings, "listed": people[shown], **place}
 
 
-def annotator_page(store: Store, row: ProjectRow, number: int) -> Page:
-    findings = load_findings(store, row.key)
+def annotator_page(store: Store, row: ProjectRow, question: str, number: int) -> Page:
+    findings = load_findings(store, row.key, question)
     people = {person.number: person for person in findings.annotators} if findings else {}
     if findings is None or number not in people:
         raise NotFound("No such annotator has voted in this project.")
@@ -82,10 +90,10 @@ def annotator_page(store: Store, row: ProjectRow, number: int) -> Page:
     return {"findings": findings, "annotator": people[number], "partners": partners}
 
 
-def tasks_page(store: Store, row: ProjectRow, name: str | None, page: int) -> Page:
+def tasks_page(store: Store, row: ProjectRow, question: str, name: str | None, page: int) -> Page:
     if name is not None and name not in LISTS:
         raise NotFound(f"There is no such list of tasks. The lists are {', '.join(LISTS)}.")
-    if (stored := load_with_tasks(store, row.key)) is None:
+    if (stored := load_with_tasks(store, row.key, question)) is None:
         return {"findings": None}
     findings, table = stored
     counts = {"suspected": findings.suspected, **findings.tasks_by_status}
@@ -107,8 +115,8 @@ def _paged(rows: int, page: int) -> tuple[slice, Page]:
     return slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE), {"page": page, "pages": pages}
 
 
-def settings_page(store: Store, row: ProjectRow, level: float | None) -> Page:
-    settings, findings = Settings(**row.settings), load_findings(store, row.key)
+def settings_page(store: Store, row: ProjectRow, question: str, level: float | None) -> Page:
+    settings, findings = Settings(**row.settings), load_findings(store, row.key, question)
     values, keys = settings.model_dump(mode="json"), list(Settings.model_fields)
     if settings.method == "quorum":
         # The keys from `agreement_level` on are the papers' alone.

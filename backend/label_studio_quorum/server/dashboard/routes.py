@@ -1,6 +1,7 @@
 """The dashboard's addresses, and the login and headers that every one of them gets."""
 
 import hmac
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -121,17 +122,23 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
                 return row
         raise NotFound(f"Project {project} has not been connected to this Quorum.")
 
-    def show(name: str, row: ProjectRow, page: Page) -> Response:
-        page = {"project": pages.health_of(row), **page}
+    def show(name: str, project: int, read: Callable[..., Page], *arguments: object) -> Response:
+        health = pages.health_of(row := row_of(project))
+        chosen = request.args.get("question")
+        if chosen not in (None, *health.questions):
+            raise NotFound("This project has no such question.")
+        question = chosen or next(iter(health.questions), "")
+        page = {"project": health, "question": question, **read(store, row, question, *arguments)}
         if _wants_data():
             return _json({key: value for key, value in page.items() if name == "project" or key != "findings"})
-        link = partial(url_for, project=row.id)
+        link = partial(url_for, project=row.id, question=chosen)
         return _html(
             f"{name}_page.html",
             **page,
             in_force=Settings(**row.settings),
             recorded=False,
             link=link,
+            question_url=lambda name: f"?{urlencode({'question': name})}",
             json_url=f"?{urlencode(request.args.to_dict() | {'format': 'json'})}",
             studio_project=f"{studio}/projects/{row.id}",
             studio_url=lambda id: f"{studio}/projects/{row.id}/data?task={id}",
@@ -149,27 +156,29 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
 
     @dashboard.get(PROJECT)
     def project(project: int) -> Response:
-        return show("project", row := row_of(project), pages.project_page(store, row))
+        return show("project", project, pages.project_page)
 
     @dashboard.get(f"{PROJECT}annotators")
     def annotators(project: int) -> Response:
         page = request.args.get("page", 1, type=int)
-        return show("annotators", row := row_of(project), pages.annotators_page(store, row, page))
+        return show("annotators", project, pages.annotators_page, page)
 
     @dashboard.get(f"{PROJECT}annotators/<int:number>")
     def annotator(project: int, number: int) -> Response:
-        return show("annotator", row := row_of(project), pages.annotator_page(store, row, number))
+        return show("annotator", project, pages.annotator_page, number)
 
     @dashboard.get(f"{PROJECT}tasks")
     def tasks(project: int) -> Reply:
         if (id := request.args.get("id", type=int)) is not None:
-            return redirect(url_for("dashboard.task", project=project, id=max(id, 0)))
+            return redirect(
+                url_for("dashboard.task", project=project, id=max(id, 0), question=request.args.get("question"))
+            )
         name, page = request.args.get("list"), request.args.get("page", 1, type=int)
-        return show("tasks", row := row_of(project), pages.tasks_page(store, row, name, page))
+        return show("tasks", project, pages.tasks_page, name, page)
 
     @dashboard.get(TASK)
     def task(project: int, id: int) -> Response:
-        return show("task", row := row_of(project), task_page(store, row, id))
+        return show("task", project, task_page, id)
 
     @dashboard.get(f"{TASK}/media")
     def media(project: int, id: int) -> Response:
@@ -179,7 +188,7 @@ def _add_pages(dashboard: Blueprint, service: Service, context: Context) -> None
     @dashboard.get(f"{PROJECT}settings")
     def settings(project: int) -> Response:
         level = request.args.get("level", type=float)
-        return show("settings", row := row_of(project), pages.settings_page(store, row, level))
+        return show("settings", project, pages.settings_page, level)
 
     @dashboard.get(f"{HOME}style.css")
     def style() -> Response:

@@ -6,6 +6,7 @@ from label_studio_quorum.insight.display.render import counted, percent
 from label_studio_quorum.insight.display.rows import TaskLine
 from label_studio_quorum.insight.findings import Findings
 from label_studio_quorum.insight.weights import FAINT
+from label_studio_quorum.jobs.coding import BLANK_NAME
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.tables import DecisionRow, TaskRow
 
@@ -31,6 +32,10 @@ class Vote:
 @dataclass(frozen=True)
 class Case:
     task: TaskRow
+    source: str
+    """Of the question that is shown, as is the label."""
+    label: str | None
+    asked: bool
     line: TaskLine | None
     """None for a task that is newer than the findings."""
     decision: DecisionRow | None
@@ -50,10 +55,16 @@ def sentence(case: Case, findings: Findings | None, settings: Settings) -> str:
         given = counted(len(case.votes), "vote")
         majority = f" The plain majority is “{line.label}”." if line and line.label else ""
         return f"This task was finished before Quorum was connected, with {given}, and is left as it was.{majority}"
-    if task.source == "guess":
+    if not case.asked:
+        return "This task does not ask this question, given its other answers."
+    if case.source == "guess":
+        if task.source != "guess":
+            return "Quorum closed this task with no answer to this question, since nobody is left to ask."
         return _not_closed(case)
     verb = "would close" if settings.dry_run else "closed"
-    label = f"as “{task.label}”" if task.label else "with no label"
+    label = "with no label" if case.label is None else f"as “{case.label or BLANK_NAME}”"
+    if task.source == "guess":
+        return f"Quorum settled this question {label}{_reason(case, findings, settings)} The task waits for another."
     return f"Quorum {verb} this task {label}{_reason(case, findings, settings)}"
 
 
@@ -69,7 +80,7 @@ def _not_closed(case: Case) -> str:
 
 
 def _reason(case: Case, findings: Findings | None, settings: Settings) -> str:
-    source, line = case.task.source, case.line
+    source, line = case.source, case.line
     if source == "expert":
         return ", because an expert said so, and that is final."
     if source == "self_trained":
@@ -98,10 +109,10 @@ def _reason(case: Case, findings: Findings | None, settings: Settings) -> str:
 
 
 def _backing(case: Case, tolerance: float | None) -> str:
-    label, answers = case.task.label, [vote.answer for vote in case.votes]
-    if tolerance is None or label is None:
+    label, answers = case.label or BLANK_NAME, [vote.answer for vote in case.votes]
+    if tolerance is None or case.label is None:
         behind, how = answers.count(label), "for"
     else:
-        gaps = [abs(float(answer) - float(label)) for answer in answers if answer]
+        gaps = [abs(float(answer) - float(label)) for answer in answers if answer and answer != BLANK_NAME]
         behind, how = sum(gap <= tolerance * (1 + 1e-9) for gap in gaps), "close to"
     return f"{behind} of {counted(len(answers), 'vote')} {'is' if behind == 1 else 'are'} {how} it"

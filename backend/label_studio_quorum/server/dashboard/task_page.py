@@ -5,7 +5,9 @@ from werkzeug.exceptions import NotFound
 
 from label_studio_quorum.insight.display.rows import task_line
 from label_studio_quorum.insight.tasks import DELETED, TaskTable
-from label_studio_quorum.label_studio.label_config import Question, parse_question
+from label_studio_quorum.jobs.coding import BLANK_NAME
+from label_studio_quorum.label_studio.label_config import parse_form
+from label_studio_quorum.label_studio.questions import Question, Value
 from label_studio_quorum.server.dashboard.content import content_of
 from label_studio_quorum.server.dashboard.pages import Page
 from label_studio_quorum.server.dashboard.sentence import Case, Vote, is_left_alone, sentence
@@ -27,9 +29,11 @@ def find_task(store: Store, row: ProjectRow, id: int) -> TaskRow:
     return task
 
 
-def task_page(store: Store, row: ProjectRow, id: int) -> Page:
-    task, question, settings = find_task(store, row, id), parse_question(row.label_config), Settings(**row.settings)
-    findings, table = load_with_tasks(store, row.key) or (None, None)
+def task_page(store: Store, row: ProjectRow, name: str, id: int) -> Page:
+    task, settings = find_task(store, row, id), Settings(**row.settings)
+    question = next(one for one in parse_form(row.label_config).questions if one.name == name)
+    source, label = task.answers.get(name, ("guess", None))
+    findings, table = load_with_tasks(store, row.key, name) or (None, None)
     line, beliefs = None, []
     if findings and table and task.number < len(table.status) and table.status[task.number] != DELETED:
         line = task_line(findings, table, task.number, id)
@@ -39,14 +43,19 @@ def task_page(store: Store, row: ProjectRow, id: int) -> Page:
             for belief, opinion, band in sorted(zip(*columns, strict=True), reverse=True)
             if (line.label or line.model_label) and max(belief, opinion) >= 0.005
         ]
-    votes, decisions = _votes(store, task, question, settings, table), _decisions(store, task)
-    last = _in_force(task, decisions, settings)
+    votes, decisions = _votes(store, task, question, settings, table), _decisions(store, task, name)
+    last = _in_force(task, name, decisions, settings)
+    asked = line is not None or table is None or task.number >= len(table.status)
     rank = int(table.rank[task.number]) if table and line else -1
     return {
         "findings": findings,
         "id": id,
         "content": content_of(row, task),
-        "sentence": sentence(Case(task, line, last, [vote for vote in votes if vote.stands], rank), findings, settings),
+        "sentence": sentence(
+            Case(task, source, label, asked, line, last, [vote for vote in votes if vote.stands], rank),
+            findings,
+            settings,
+        ),
         "decided_at": last.time if last else None,
         "task": line,
         "beliefs": beliefs,
@@ -66,7 +75,10 @@ def _votes(store: Store, task: TaskRow, question: Question, settings: Settings, 
         .order_by(VoteRow.time, VoteRow.annotation)
     )
     with store.session() as session:
-        rows = [(row, email, question.label_for(row.value) in question.labels) for row, email in session.execute(query)]
+        rows = [
+            (row, email, row.value is not None and question.key_for(row.value, task.data) is not None)
+            for row, email in session.execute(query)
+        ]
     standing = {row.annotator: row for row, _, usable in rows if usable and row.purpose in ("ordinary", "audit")}
     votes = []
     for row, email, usable in rows:
@@ -76,7 +88,7 @@ def _votes(store: Store, task: TaskRow, question: Question, settings: Settings, 
             Vote(
                 annotator=row.annotator,
                 name=email,
-                answer=(f"{row.value:.12g}" if question.numeric else row.value) if usable else None,
+                answer=_written(question, row.value) if usable else None,
                 purpose="skip" if row.kind == "skip" else row.purpose,
                 time=row.time,
                 seconds=row.lead_time,
@@ -90,15 +102,27 @@ def _votes(store: Store, task: TaskRow, question: Question, settings: Settings, 
     return votes
 
 
-def _decisions(store: Store, task: TaskRow) -> list[DecisionRow]:
+def _written(question: Question, value: Value) -> str:
+    return f"{value:.12g}" if isinstance(value, int | float) else question.label_for(value) or BLANK_NAME
+
+
+def _decisions(store: Store, task: TaskRow, question: str) -> list[DecisionRow]:
     """The latest first."""
-    query = select(DecisionRow).filter_by(project=task.project, task=task.number).order_by(DecisionRow.key.desc())
+    query = (
+        select(DecisionRow)
+        .filter_by(project=task.project, task=task.number, question=question)
+        .order_by(DecisionRow.key.desc())
+    )
     with store.session() as session:
         return list(session.scalars(query.limit(DECISIONS_SHOWN)))
 
 
-def _in_force(task: TaskRow, decisions: list[DecisionRow], settings: Settings) -> DecisionRow | None:
+def _in_force(task: TaskRow, question: str, decisions: list[DecisionRow], settings: Settings) -> DecisionRow | None:
     """The decision that the task's state goes back to, if that is on record."""
     if not decisions or settings.dry_run or is_left_alone(task):
         return None
-    return decisions[0] if (decisions[0].source, decisions[0].label) == (task.source, task.label) else None
+    return (
+        decisions[0]
+        if [decisions[0].source, decisions[0].label] == task.answers.get(question, ["guess", None])
+        else None
+    )
