@@ -106,7 +106,8 @@ def test_a_setting_only_picks_among_registered_names(tmp_path, register, request
         ("kind = image", "is not TOML"),
         ('kind = "image"\noutput = "logits"', "its outputs are out, and not logits"),
         ('kind = "image"', "not an image's"),
-        ('kind = "text"', "cannot load it"),
+        ('kind = "text"', "cannot read .*tokenizer.json"),
+        ('kind = "text"\ntokenizer = "models.toml"', "cannot load it"),
     ],
 )
 def test_a_wrong_entry_is_named(tmp_path, register, entry, fault):

@@ -13,7 +13,7 @@ from label_studio_quorum.features.local import Extracted, Source
 from label_studio_quorum.features.readers import TABLE, Block, Readers, choose_readers, read_in_place
 from label_studio_quorum.features.text import TextForm, text_in
 from label_studio_quorum.label_studio.inputs import Input
-from label_studio_quorum.replay.folder import DataFolder, features_from
+from label_studio_quorum.replay.folder import DataFolder
 from label_studio_quorum.settings import Settings
 
 SUFFIXES = {
@@ -55,7 +55,10 @@ def folder_features(
             extracted = extract(reader.extractor, sources)
             problems |= extracted.problems
             if extracted.rows.size:
-                blocks.append(Block(reader, features_from(extracted.rows)))
+                # In place, since these rows are most of the memory that is used.
+                known = np.isfinite(extracted.rows.sum(axis=1, dtype=np.float64))
+                extracted.rows[~known] = 0
+                blocks.append(Block(reader, Features(extracted.rows, known)))
         else:
             tables = [{TABLE: table_in(row)} for row in folder.data] if reader.input.kind == "table" else None
             blocks.append(read_in_place(reader, tables or folder.data))

@@ -59,7 +59,7 @@ def _shrunk(image: Image.Image, side: int, square: bool) -> Image.Image:
     if image.mode[0] in "IF":
         return _in_eight_bits(image.convert("F"), size)
     if image.has_transparency_data:
-        image = image.convert("RGBA")
+        image = image if image.mode == "RGBA" else image.convert("RGBA")
     elif image.mode not in ("RGB", "L", "CMYK"):
         image = image.convert("L" if image.mode == "1" else "RGB")
     return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)

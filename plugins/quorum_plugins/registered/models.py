@@ -104,9 +104,14 @@ class OnnxExtractor:
         self._lock = threading.Lock()
         self._loaded: Loaded | None = None
 
-    @cached_property
+    @property
     def version(self) -> str:
         """From the files' content, so that a model that is replaced never meets the vectors of the old one."""
+        return f"{self._name}-{self._digest if isinstance(self._digest, str) else 'unreadable'}"
+
+    @cached_property
+    def _digest(self) -> str | OSError:
+        """A fault is kept for `prepare`, so that a project goes on without the model."""
         digest = hashlib.sha256(self._model.model_dump_json(exclude={"path", "tokenizer"}).encode())
         # A large model keeps its weights beside it.
         beside = [self._path.with_name(self._path.name + ending) for ending in ("_data", ".data")]
@@ -115,8 +120,8 @@ class OnnxExtractor:
                 with path.open("rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
             except OSError as error:
-                raise self._unavailable(f"cannot read {path} ({error.strerror})") from None
-        return f"{self._name}-{digest.hexdigest()[:16]}"
+                return error
+        return digest.hexdigest()[:16]
 
     def prepare(self) -> None:
         self._load()
@@ -130,6 +135,8 @@ class OnnxExtractor:
         return vector
 
     def _load(self) -> Loaded:
+        if isinstance(fault := self._digest, OSError):
+            raise self._unavailable(f"cannot read {fault.filename} ({fault.strerror})")
         with self._lock:
             if self._loaded is None:
                 try:
@@ -178,7 +185,7 @@ class OnnxExtractor:
         return np.asarray(output.reshape(-1, output.shape[-1]).mean(axis=0))
 
     def _unavailable(self, fault: str) -> ExtractorUnavailable:
-        return ExtractorUnavailable(f"{self._name}: {fault}; correct its entry in QUORUM_ONNX_MODELS")
+        return ExtractorUnavailable(f"{self._name}: {fault}; correct its entry in QUORUM_ONNX_MODELS, and restart")
 
 
 def _dtype(tensor: str) -> str:
