@@ -57,7 +57,7 @@ for name in ("other", "broken"):
         choose_extractor(name, "audio")
     except Exception as error:
         print(error)
-print({"av", "onnx", "onnxruntime", "huggingface_hub", "opensmile", "scipy"} & set(sys.modules))
+print({"av", "onnx", "onnxruntime", "huggingface_hub", "opensmile", "PIL", "scipy.fft", "sklearn"} & set(sys.modules))
 """
     lines = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).splitlines()
     assert lines[0] == "Mine"
