@@ -25,6 +25,10 @@ class Process:
         self._child = None
         self._began = 0
 
+    @property
+    def pid(self):
+        return self._child._process.pid
+
     def start(self, wait=True):
         """Does nothing but wait if it is running."""
         if self._child is None:

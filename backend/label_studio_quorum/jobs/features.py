@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import cast
@@ -17,13 +17,15 @@ from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features import ExtractorUnavailable, MediaUnavailable
 from label_studio_quorum.features.readers import Readers, choose_readers
-from label_studio_quorum.jobs.clips import Work, compute_clip, work_for
+from label_studio_quorum.jobs.clips import Work, work_for
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.feature_table import FeatureTable, Slot
+from label_studio_quorum.jobs.outcomes import Outcome, attempt_clip
+from label_studio_quorum.jobs.repeating import RETRY_SECONDS
 from label_studio_quorum.label_studio.inputs import inputs_of
 from label_studio_quorum.saved_model import Maker
 from label_studio_quorum.settings import Settings
-from label_studio_quorum.store.database import Store
+from label_studio_quorum.store.database import Store, reason_of
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import ProjectRow, TaskRow
 
@@ -77,6 +79,7 @@ class FeatureJob:
         self._table = FeatureTable(context.store, mirror, extractor)
         self._clips: dict[Slot, Clip] = {}
         self._waiting: deque[Clip] = deque()
+        self._given: dict[Slot, Clip] = {}
         self._finished: deque[tuple[Slot, FeatureArray]] = deque()
         self._working = False
         self._down: dict[str, tuple[str, float]] = {}
@@ -140,24 +143,38 @@ class FeatureJob:
 
     def _work(self) -> None:
         try:
-            while self._waiting:
-                if self._due(clip := self._waiting.popleft()):
-                    self._compute(clip)
+            for work, outcome in self._outcomes():
+                self._note(self._given.pop((work["version"], work["key"])), outcome)
+        except Exception as error:
+            log.warning("Features wait, and are tried again: %s", reason_of(error))
+            time.sleep(RETRY_SECONDS)
         finally:
             self._working = False
             self._on_done()
 
-    def _compute(self, clip: Clip) -> None:
-        try:
-            self._finished.append((clip.slot, compute_clip(self._context, clip.work)))
-        except ExtractorUnavailable as error:
-            self._down[clip.work["version"]] = str(error), time.monotonic() + LASTING_FAULT_SECONDS
+    def _outcomes(self) -> Iterator[tuple[Work, Outcome]]:
+        context = self._context
+        if context.broker is None:
+            return ((work, attempt_clip(context, work)) for work in self._due_work())
+        # Importing RQ would slow down every start that does not use it.
+        from label_studio_quorum.jobs.feature_queue import FeatureQueue
+
+        return FeatureQueue(context, context.broker).outcomes(self._due_work())
+
+    def _due_work(self) -> Iterator[Work]:
+        while self._waiting:
+            if self._due(clip := self._waiting.popleft()):
+                self._given[clip.slot] = clip
+                yield clip.work
+
+    def _note(self, clip: Clip, outcome: Outcome) -> None:
+        if isinstance(outcome, ExtractorUnavailable):
+            self._down[clip.work["version"]] = str(outcome), time.monotonic() + LASTING_FAULT_SECONDS
             return
-        except Exception as error:
-            # Whatever one file does to an extractor, it costs only its own features.
-            if not isinstance(error, QuorumError):
-                log.exception("The feature extractor failed on task %d", clip.work["task_id"])
-            first = PASSING_FAULT_SECONDS if isinstance(error, MediaUnavailable) else LASTING_FAULT_SECONDS
-            clip.wait = min(max(first, 2 * clip.wait), LONGEST_RETRY_SECONDS)
-            clip.retry_at, clip.reason = time.monotonic() + clip.wait, str(error) or type(error).__name__
         self._down.pop(clip.work["version"], None)
+        if isinstance(outcome, QuorumError):
+            first = PASSING_FAULT_SECONDS if isinstance(outcome, MediaUnavailable) else LASTING_FAULT_SECONDS
+            clip.wait = min(max(first, 2 * clip.wait), LONGEST_RETRY_SECONDS)
+            clip.retry_at, clip.reason = time.monotonic() + clip.wait, str(outcome)
+        else:
+            self._finished.append((clip.slot, outcome))

@@ -5,7 +5,8 @@ import threading
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.jobs.crew import Crew
-from label_studio_quorum.jobs.process import start_process
+from label_studio_quorum.jobs.feature_queue import FeatureQueue
+from label_studio_quorum.jobs.process import CORES, start_process
 from label_studio_quorum.jobs.repeating import keep_doing
 
 log = logging.getLogger(__name__)
@@ -22,5 +23,8 @@ def work(config: Config) -> None:
 
     crew.start()
     keep_doing("Listening for events", lambda: broker.listen(crew.wake, catch_up))
+    # On threads of their own, so that no sync waits for them.
+    for _ in range(CORES):
+        keep_doing("Taking feature jobs", FeatureQueue(context, broker).work_one)
     log.info("The worker is ready, on %s and %s", context.store.place, broker.place)
     threading.Event().wait()

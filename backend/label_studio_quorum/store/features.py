@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
 from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
 
 from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.store.database import Store
@@ -29,6 +31,7 @@ def cached_vectors(store: Store, extractor: str, keys: Iterable[str]) -> Iterato
 
 
 def cache_vector(store: Store, extractor: str, key: str, vector: FeatureArray) -> None:
-    with store.session() as session:
+    # Another worker may store the same vector at the same moment.
+    with suppress(IntegrityError), store.session() as session:
         session.merge(FeatureRow(extractor=extractor, media=key, vector=vector.astype("<f4").tobytes()))
         session.commit()
