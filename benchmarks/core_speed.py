@@ -13,6 +13,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import replace
+from itertools import product
 from multiprocessing import get_context
 
 import numpy as np
@@ -27,7 +28,8 @@ from label_studio_quorum.core.state import State
 from label_studio_quorum.core.votes import some_of
 from label_studio_quorum.settings import Settings
 
-SHAPES = [(labels, annotators) for labels in (2, 10, 50) for annotators in (20, 5000)]
+SHAPES = [*product((2, 10), (20, 5000), (False, True)), (50, 20, False), (50, 5000, True)]
+"""Labels, annotators, and whether ids are text."""
 DIMENSIONS = 384
 SETTINGS = Settings()
 
@@ -120,7 +122,7 @@ def against_dawid_skene():
             f"{gaps.mean():+.2f} ± {gaps.std() / np.sqrt(len(gaps)):.2f}",
         )
 
-    rows = (row(*shape, text) for shape in SHAPES for text in (False, True))
+    rows = (row(*shape) for shape in SHAPES)
     table("Labels | Annotators | Ids | Quorum | Dawid-Skene | Times faster | Accuracy | Points ahead", rows)
 
 

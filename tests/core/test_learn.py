@@ -166,6 +166,16 @@ def test_starting_from_a_sample_and_stopping_early_finds_the_same_labels_and_gue
     assert np.mean(plan_for(snapshot).label == in_full.label) > 0.99
 
 
+def test_a_first_classifier_on_a_sample_of_the_tasks_loses_nothing(monkeypatch):
+    truth, features = clusters(400, 4, distance=4)
+    crowd = Crowd(TEAM, truth, 4, 0)
+    snapshot = project(400, [(t, t % 5, crowd.answer(t % 5, t)) for t in range(300)], features=features)
+    in_full = plan_for(snapshot)
+    monkeypatch.setattr("label_studio_quorum.core.learn.MANY_TASKS", 100)
+    monkeypatch.setattr("label_studio_quorum.core.learn.SAMPLE_TASKS", 100)
+    assert np.mean(plan_for(snapshot).label == truth) > np.mean(in_full.label == truth) - 0.02 > 0.85
+
+
 def test_deleted_tasks_stand_for_no_region_and_cost_no_new_projection():
     whole = project(200, features=clusters(200, 4)[1])
     model, few = learn(whole, Settings()), with_flag(whole, "deleted", range(40, 200))

@@ -40,6 +40,7 @@ SAMPLE_VOTES = 20_000
 SETTLED = 0.01
 """With many votes, inference starts from what a sample teaches, and stops once a step changes this few labels."""
 MANY_TASKS = 10_000
+SAMPLE_TASKS = 5000
 
 
 @dataclass(frozen=True)
@@ -157,15 +158,18 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     before[:] = log(prior)
     has_opinion, head, settled = np.zeros(len(before), dtype=bool), None, False
     said = pooled()
-    # So many tasks teach the classifier as well the first time as the second.
-    for stage in range(2 if embedding and len(voted) > MANY_TASKS else 3):
+    hurry = len(voted) > MANY_TASKS
+    for stage in range(3):
         if stage and embedding:
             row = find(embedding.tasks, voted)
             taught = (row >= 0) & (np.bincount(slot, weight, len(voted)) > 0)
+            if hurry and stage == 1:
+                # The first classifier only helps to judge the annotators, and a sample will do for that.
+                taught &= np.cumsum(taught) % (1 + taught.sum() // SAMPLE_TASKS) == 0
             if taught.sum() >= MIN_EXAMPLES:
                 head, before[embedding.tasks] = train(embedding, row[taught], taught)
                 has_opinion[embedding.tasks], settled = True, False
-        for _ in range(ROUNDS):
+        for _ in range(1 if hurry and head and stage == 2 else ROUNDS):
             if settled:
                 break
             of_tasks = said.by_task()
