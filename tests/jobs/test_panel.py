@@ -162,3 +162,53 @@ def test_the_model_finishes_a_task_only_if_it_can_give_all_that_is_needed(tmp_pa
     assert len(machine) > count / 3 if by_model else not machine
     assert all(task.answers["first"][1] == "abcd"[task.number % 4] and not task.authors for task in machine)
     assert bool(remark) == (not by_model and "Choices" not in beside)
+
+
+def noisy(count, labels, right):
+    """Shape (people + 1, tasks). The truth goes through the labels in turn."""
+    rng = np.random.default_rng(0)
+    picks = np.where(rng.random((9, count)) < right, np.arange(count), rng.integers(99, size=(9, count)))
+    return np.array(list(labels))[picks % len(labels)].tolist()
+
+
+def test_questions_that_nobody_fills_in_cost_no_vote(tmp_path):
+    votes, first = noisy(300, "abcd", 0.92), choices("first", "abcd")
+    features = np.eye(4)[np.arange(300) % 4] + np.random.default_rng(0).normal(0, 0.05, (300, 4))
+    unused = choices("flag", "x") + '<Rating name="stars" toName="clip"/>' + choices("tags", "xy", 'choice="multiple"')
+    (alone, cost, _), (beside, bought, _) = (
+        play(
+            tmp_path / name,
+            tags,
+            [{}] * 300,
+            lambda task, person: [item("first", choices=[votes[person][task]])],
+            features=features,
+            auto_label_error=0.2,
+        )
+        for name, tags in (("alone", first), ("beside", unused + first))
+    )
+    assert (bought, [task.source for task in beside]) == (cost, [task.source for task in alone])
+    assert sum(task.source == "machine" for task in beside) > 100
+
+
+@pytest.mark.parametrize("budget", [None, 150])
+def test_answers_that_hide_a_question_count_towards_its_limits(tmp_path, budget):
+    first, second = noisy(60, "ab", 0.8), noisy(60, "xyz", 0.5)
+    tags = choices("first", "ab") + choices("second", "xyz", 'whenChoiceValue="a"')
+
+    def answer(task, person):
+        return [item("first", choices=[first[person][task]]), item("second", choices=[second[person][task]])]
+
+    tasks, bought, _ = play(tmp_path, tags, [{}] * 60, answer, people=8, at_once=5, max_votes=3, budget=budget)
+    assert np.mean([task.authors > 3 for task in tasks]) < 0.05
+    assert bought <= 154 if budget else "guess" not in {task.source for task in tasks}
+
+
+def test_an_expert_has_the_last_word_on_a_blank_and_a_decoy_is_no_number(tmp_path):
+    tags = choices("sound", ["dog", "cat", "3"]) + '<Rating name="stars" toName="clip"/>'
+
+    def answer(task, person):
+        return [item("sound", choices=["dog"]), *[item("stars", rating=3)] * ((person == 3) == (task % 2 == 0))]
+
+    settings = {"experts": ["simulated-3@example.com"], "decoy_labels": ["3"], "min_votes": 3}
+    tasks, _, _ = play(tmp_path, tags, [{}] * 12, answer, people=3, **settings)
+    assert labels_of(tasks, "stars") == ["3", None] * 6

@@ -139,6 +139,9 @@ def test_a_blank_is_an_answer_only_where_it_can_be_meant():
     assert values([note], beside=NOTE) == [None]
     assert values([], attributes='choice="multiple"') == [[]]
     assert values([], attributes='choice="multiple" required="true"') == [None]
+    assert values([], choices='<Choice value="spam"/>') == [[]]
+    assert values([], attributes='choice="multiple"', beside='<Rating name="stars" toName="clip"/>') == [[], []]
+    assert values([], beside='<Labels name="spans" toName="clip"/>') == [[]]
 
 
 @pytest.mark.parametrize(

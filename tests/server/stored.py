@@ -13,6 +13,7 @@ from label_studio_quorum.core.methods import decide, learn
 from label_studio_quorum.core.snapshot import NO_LABEL, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.together import together
+from label_studio_quorum.core.votes import budget_left
 from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.insight.moment import Moment
 from label_studio_quorum.jobs.analysis import analyse
@@ -102,7 +103,9 @@ def decision_of(form, moment, now):
     [question], keys, snapshot = form.questions, Keys(), moment.snapshot
     coding = coding_for(question, keys, np.empty(0, dtype=int), (), 0)
     outcome = Outcome(question, moment, np.append(coding.key_of, NO_LABEL)[moment.plan.label], keys, coding)
-    plan = together([(snapshot, moment.plan)], ~snapshot.tasks.deleted, moment.settings, False, now)
+    plan = together(
+        [(snapshot, moment.plan)], ~snapshot.tasks.deleted, budget_left(snapshot, moment.settings) == 0, False, now
+    )
     return Decision(form, moment.settings, (outcome,), plan, now)
 
 

@@ -103,6 +103,7 @@ def settle(snapshot: Snapshot, plan: Plan, pooled: Pooled, settings: Settings, n
     doubt = (1 - settings.agreement) * np.where(tasks.source == Source.AGREED, SLACK, 1)
     agreed = (1 - pooled.confidence <= doubt) & (pooled.weighty >= max(2, settings.min_votes))
     stuck = (pooled.weighty >= settings.max_votes) | (tasks.finished_before & (not settings.review_existing))
+    stuck |= tasks.exhausted
     wanted = np.where(by_ticks, ~agreed & ~stuck, (plan.source == Source.GUESS) & ~tasks.deleted)
     stuck |= nobody_left(snapshot, pooled.carries_weight, wanted, now)
     source = np.select(

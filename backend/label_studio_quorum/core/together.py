@@ -9,8 +9,7 @@ from label_studio_quorum.core.arrays import BoolArray, IntArray
 from label_studio_quorum.core.plan import Plan
 from label_studio_quorum.core.snapshot import NO_LABEL, Snapshot, Source
 from label_studio_quorum.core.team import nobody_left
-from label_studio_quorum.core.votes import answers_by_task, budget_left
-from label_studio_quorum.settings import Settings
+from label_studio_quorum.core.votes import answers_by_task
 
 _FIRMEST_FIRST = (Source.EXPERT, Source.AGREED, Source.MACHINE, Source.SELF_TRAINED, Source.UNRESOLVED, Source.GUESS)
 
@@ -30,9 +29,9 @@ class TaskPlan:
 
 
 def together(
-    parts: Sequence[tuple[Snapshot, Plan]], present: BoolArray, settings: Settings, needs_a_person: bool, now: float
+    parts: Sequence[tuple[Snapshot, Plan]], present: BoolArray, spent: bool, needs_a_person: bool, now: float
 ) -> TaskPlan:
-    """In a question's snapshot, the tasks that do not ask it are `deleted`."""
+    """In a question's snapshot, the tasks that do not ask it are `deleted`. A `spent` budget empties the queue."""
     count, last = len(present), np.iinfo(np.int64).max
     votes = np.max([answers_by_task(snapshot.votes, count) for snapshot, _ in parts], axis=0)
     firmness, place, audited = np.full(count, -1), np.full(count, last), np.zeros(count, dtype=bool)
@@ -50,7 +49,6 @@ def together(
         unworked = (source != Source.GUESS) & (firmness >= 0) & (votes == 0) & ~parts[0][0].tasks.finished_before
         source[unworked], place[unworked] = Source.GUESS, last - 1
     source[~present] = Source.GUESS
-    spent = any(budget_left(snapshot, settings) == 0 for snapshot, _ in parts)
     queue = np.flatnonzero((place < last) & present & (not spent))
     return TaskPlan(present, source, queue[np.argsort(place[queue], kind="stable")], audited, votes)
 

@@ -123,7 +123,7 @@ def task_table(moment: Moment, weighed: Weighed, untouched: BoolArray, unreliabl
         belief=np.take_along_axis(belief, likeliest, axis=1).astype(np.float32),
         opinion=np.take_along_axis(opinion, likeliest, axis=1).astype(np.float32),
         vote_keys=keys[counted],
-        vote_weight=weighed.weight[counted].astype(np.float16),
+        vote_weight=np.minimum(weighed.weight[counted], np.finfo(np.float16).max).astype(np.float16),
         vote_trust=weighed.trust[counted].astype(np.float16),
     )
 

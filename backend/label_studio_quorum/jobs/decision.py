@@ -55,11 +55,13 @@ class Decision:
     """In the order of the form's questions."""
     plan: TaskPlan
     now: float
+    lead: int = 0
+    """The question that stands for the form: the first that every task asks and that people use."""
 
     @property
     def first(self) -> Moment:
-        """Of the first question, which every task asks. Checks are planned on it, and their answers serve all."""
-        return self.outcomes[0].moment
+        """Of the `lead` question. Checks are planned on it, and their answers serve all."""
+        return self.outcomes[self.lead].moment
 
     @property
     def snapshot(self) -> Snapshot:

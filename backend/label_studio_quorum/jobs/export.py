@@ -116,10 +116,10 @@ def export_model(store: Store, project: ProjectRow, path: Path, question: str | 
     names, settings = [one.name for one in decision.form.questions], decision.settings
     if question not in names and (question or len(names) > 1):
         raise QuorumError(f"project {project.id} asks {', '.join(map(repr, names))}; pick one with --question")
-    snapshot = decision.outcomes[names.index(question or names[0])].moment.snapshot
+    moment = decision.outcomes[names.index(question or names[0])].moment
     if (maker := maker_for(project.label_config, settings)) is None:
         raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")
-    if (model := detached(snapshot, settings, maker)) is None:
+    if (model := detached(moment.snapshot, moment.settings, maker)) is None:
         raise QuorumError(
             f"project {project.id} has no model yet, which takes votes on {MIN_EXAMPLES} tasks that have features; "
             f"`quorum status {project.id}` shows how far it is"
@@ -180,7 +180,8 @@ def _labelled(outcome: Outcome, tasks: Sequence[Any], data: _TaskData) -> Labell
     confidence = np.where(stored.deleted, np.nan, np.where(label == plan.label, plan.confidence, of_label))
     # A question that a task does not ask, or that nobody was left to answer, is as settled as the task.
     answers = [
-        task.answers.get(question.name) or (task.source, outcome.label(task.number, values))
+        task.answers.get(question.name)
+        or (task.source, outcome.label(task.number, values) if task.source == "guess" else None)
         for task, values in zip(tasks, data if question.varies else repeat({}), strict=False)
     ]
     return Labelled(

@@ -7,7 +7,7 @@ from typing import Any
 from label_studio_quorum.jobs.accounts import Accounts
 from label_studio_quorum.label_studio.accounts import OWN_DOMAIN
 from label_studio_quorum.label_studio.copies import Mark, mark_in
-from label_studio_quorum.label_studio.final_labels import source_marked, untouched_answers
+from label_studio_quorum.label_studio.final_labels import mark_on, untouched_answers
 from label_studio_quorum.label_studio.form import Form
 from label_studio_quorum.label_studio.questions import Question, Value
 from label_studio_quorum.label_studio.tasks import Annotation, RemoteTask, Stamp
@@ -160,7 +160,7 @@ class Intake:
                     check=check.key if check else None,
                     ground_truth=answer.ground_truth,
                     # Saving a final label unchanged is accepting an answer that was already ticked.
-                    prefilled=accepted or source_marked(answer, question) is not None,
+                    prefilled=accepted or mark_on(question.answer(answer.result)) is not None,
                     lead_time=answer.lead_time,
                 )
             )

@@ -45,9 +45,9 @@ def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None, las
         "votes": len(snapshot.votes),
         "votes_by_purpose": {purpose.name.lower(): int(purposes[purpose]) for purpose in Purpose},
         "savings": asdict(savings_of(decision.first, plan)),
-        "audit": questions[0]["audit"],
+        "audit": questions[decision.lead]["audit"],
         "features": _features(decision, features),
-        "annotators": questions[0]["annotators"],
+        "annotators": questions[decision.lead]["annotators"],
         "questions": questions,
         "checks_in_label_studio": len(mirror.copy_with_id),
     }

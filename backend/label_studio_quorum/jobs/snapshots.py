@@ -9,7 +9,8 @@ from label_studio_quorum.core.arrays import BoolArray, IntArray
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Snapshot, Source, Tasks, Votes
 from label_studio_quorum.jobs.ballots import Ballots
 from label_studio_quorum.jobs.coding import Coding, coding_for
-from label_studio_quorum.label_studio.questions import BLANK, Question, Ticks
+from label_studio_quorum.jobs.usage import Usage
+from label_studio_quorum.label_studio.questions import Question, Ticks
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import TaskRow
@@ -21,6 +22,7 @@ class Snapshots:
     """For one set of settings. Arrays are rebuilt only as far as their rows have changed."""
 
     coding: Coding
+    usage: Usage
     answer: IntArray
     """Of each vote in the last snapshot, as a number of `keys`."""
     _tasks: Tasks
@@ -38,8 +40,7 @@ class Snapshots:
         self._read_tasks()
         self._read_votes(None)
 
-    def take(self, features: Features | None, can_check: bool, hidden: BoolArray) -> Snapshot:
-        """`hidden` are the tasks on which the form does not show the question. The core sees them as deleted."""
+    def refresh(self) -> None:
         mirror, edited = self._mirror, self._task_revision != self._mirror.task_revision
         if edited:
             self._read_tasks()
@@ -47,7 +48,10 @@ class Snapshots:
             self._read_votes(None)
         elif self._vote_revision != len(mirror.voted):
             self._read_votes(set(mirror.voted[self._vote_revision :]))
-        unasked = self._tasks.deleted | hidden
+
+    def take(self, features: Features | None, can_check: bool, hidden: BoolArray) -> Snapshot:
+        """As of the last `refresh`. The core sees the `hidden` tasks, which do not ask the question, as deleted."""
+        mirror, unasked = self._mirror, self._tasks.deleted | hidden
         unasked[self._unasked] = True
         asked = ~unasked[self._standing["task"]]
         if self._votes is None or not np.array_equal(self._asked, asked):
@@ -108,11 +112,16 @@ class Snapshots:
     def earlier_labels(self) -> IntArray:
         """Rows of a task, a source and an answer: the final labels that an earlier connection left."""
         rows = [
-            (row.number, *self._decided(row, row.finals[0]["answers"]))
+            (row.number, *self._decided(row, self._with_blank(row.finals[0]["answers"])))
             for row in self._labelled_earlier
             if row.finals and not row.reopened
         ]
         return np.array(rows, dtype=np.int64).reshape(-1, 3)
+
+    def _with_blank(self, answers: dict[str, list[str]]) -> dict[str, list[str]]:
+        """A final label leaves its blanks out."""
+        blank = self._question.label_for([]) if self._question.optional else None
+        return answers if blank is None else {self._question.name: [next(iter(answers.values()))[0], blank], **answers}
 
     def _decided(self, task: TaskRow, answers: dict[str, list[str]]) -> tuple[int, int]:
         question = self._question
@@ -134,11 +143,13 @@ class Snapshots:
         # A task that was closed before the question was added is not opened again for it.
         self._unasked = np.array(mirror.questions[question.name].closed_before, dtype=np.int64)
         self._unasked = self._unasked[~np.isin(self._unasked, rows["task"][stands])]
-        self.blank_share = 0.0
-        """Of a number's answers. A blank has no place on a scale, so a task that most leave blank does not ask it."""
-        if question.numeric and (blank := stands & (rows["answer"] == self.keys.number(BLANK))).any():
-            lead = np.bincount(rows["task"][stands], np.where(blank[stands], 1, -1))
-            self._unasked, self.blank_share = np.append(self._unasked, np.flatnonzero(lead > 0)), blank[stands].mean()
+        blank = stands & (rows["answer"] == self.keys.number(question.key_for([], {}) if question.optional else None))
+        self.usage = Usage(question, rows[stands], ~blank[stands])
+        if question.numeric and blank.any():
+            # A blank has no place on a scale, so a task that most leave blank, or an expert does, does not ask it.
+            say = np.where(blank, 1, -1) * np.where(rows["expert"], len(rows), 1)
+            lead = np.bincount(rows["task"][stands], say[stands])
+            self._unasked = np.append(self._unasked, np.flatnonzero(lead > 0))
             stands, declined = stands & ~blank, declined | blank
         self._standing = rows[stands]
         self._declined = np.column_stack([rows["task"][declined], rows["annotator"][declined]])

@@ -178,9 +178,11 @@ class Sync:
                 raise
             settings = Settings(**row.settings)
             self._faults["settings"] = f"The earlier settings stay in force: {error}"
-        if parse_form(row.label_config or label_config).reading != form.reading:
+        before = parse_form(row.label_config or label_config)
+        if before.reading != form.reading:
             row.read_at = None
-        new = [question.name for question in form.questions if question.name not in self.mirror.questions]
+        known = self.mirror.questions.keys() & {question.name for question in before.questions}
+        new = [question.name for question in form.questions if question.name not in known]
         joins = row.stage == "running" and len(new) < len(form.questions)
         for name in new:
             self.mirror.add_question(name, self._context.client.now() if joins else None)

@@ -1,14 +1,16 @@
 """Final labels: the annotations of Quorum's own account, and how they are told from people's."""
 
+import json
 import uuid
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from label_studio_quorum.label_studio.client import LabelStudio
 from label_studio_quorum.label_studio.form import Form
 from label_studio_quorum.label_studio.project import Project
-from label_studio_quorum.label_studio.questions import Question
+from label_studio_quorum.label_studio.questions import BLANK, Data
 from label_studio_quorum.label_studio.tasks import Annotation, parse_annotation, selection
 
 # About twice what deleting a version takes in a quiet project. Meanwhile no task reopens and the order runs out.
@@ -30,29 +32,40 @@ Verdicts = Mapping[str, Verdict]
 
 def result_of(verdicts: Verdicts, form: Form) -> list[dict[str, Any]]:
     """A result that says how each label came about. `score` and `meta` reach the JSON export."""
-    result = []
-    for name, item in form.items({name: verdict.label for name, verdict in verdicts.items()}).items():
+    result, items = [], form.items({name: verdict.label for name, verdict in verdicts.items()})
+    for name, item in items.items():
         verdict = verdicts[name]
         mark = {"label": verdict.label, "source": verdict.source, "votes": verdict.votes}
+        # The count shows when someone has taken an answer out.
+        mark |= {"answers": len(items)} if len(items) > 1 else {}
         result.append({**item, "score": round(verdict.confidence, 4), "meta": {"quorum": mark}})
     return result
 
 
-def source_marked(annotation: Annotation, question: Question) -> str | None:
-    """The source that Quorum wrote into this annotation, if the answer is still the one that it wrote."""
-    match question.answer(annotation.result):
-        case {"meta": {"quorum": {"label": str(label), "source": str(source)}}}:
-            return source if question.label_in(annotation.result) == label else None
+def mark_on(item: object) -> Data | None:
+    """Quorum's mark on an item of a result, if the answer is still the one that it wrote, whatever the form is now."""
+    match item:
+        case {"value": dict(value), "meta": {"quorum": {"label": str(label), "source": str()} as mark}}:
+            spellings = [label, [] if label == BLANK else [label]]
+            with suppress(ValueError):
+                spellings.append(json.loads(label))
+            return dict(mark) if any(stored in spellings for stored in value.values()) else None
     return None
 
 
 def untouched_answers(annotation: Annotation, form: Form) -> dict[str, list[str | None]]:
     """For an annotation by Quorum's account: the source and label by question, or nothing if a person has edited it."""
-    answered = (question for question in form.questions if question.answer(annotation.result))
-    answers = {one.name: [source_marked(annotation, one), one.label_in(annotation.result)] for one in answered}
     # Bulk writes leave the editor empty.
-    is_ours = annotation.editor in (None, annotation.author) and all(source for source, _ in answers.values())
-    return answers if is_ours else {}
+    if annotation.editor not in (None, annotation.author) or not isinstance(annotation.result, list):
+        return {}
+    questions, answers = {question.name: question for question in form.questions}, {}
+    for item in annotation.result:
+        mark = mark_on(item)
+        if mark is None or (annotation.editor and mark.get("answers", 1) != len(annotation.result)):
+            return {}
+        name = str(item.get("from_name"))
+        answers[name] = [mark["source"], questions[name].label_in([item]) if name in questions else None]
+    return answers
 
 
 class FinalLabels:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from label_studio_quorum.label_studio.questions import Data, Question, Ticks, Value
 
@@ -30,13 +31,20 @@ class Form:
     @property
     def reading(self) -> object:
         """What `values_in` and `has_note` depend on. When it changes, every annotation must be read again."""
-        return self.notes, [(type(one), one.name, one.type, one.optional, one.conditions) for one in self.questions]
+        shapes = [(one.name, one.type, one.optional, one.conditions) for one in self.questions]
+        ticks = [(one.name, one.nested) for one in self.questions if isinstance(one, Ticks)]
+        return self.notes, self._may_be_empty, shapes, ticks
+
+    @cached_property
+    def _may_be_empty(self) -> bool:
+        """A form with nothing in it is a slip, unless it asks above all what applies: which ticks, or which spans."""
+        shown = [question for question in self.questions if not question.conditions]
+        return all(question.optional for question in shown) and bool(self.manual or shown[0].asks_what_applies)
 
     def values_in(self, result: object) -> dict[str, Value | None]:
         """By question. None where there is no answer, and the empty list where leaving it blank is one."""
         values = {question.name: question.value_in(result) for question in self.questions}
-        # A form with nothing in it is a slip, unless all that it asks is which choices apply.
-        is_meant = bool(result) or all(_takes_none(one) for one in self.questions if not one.conditions)
+        is_meant = bool(result) or self._may_be_empty
         for question in self.questions:
             if not is_shown(question, values):
                 values[question.name] = None
@@ -64,10 +72,6 @@ def is_shown(question: Question, values: Mapping[str, Value | None]) -> bool:
         any(condition.met_by(values.get(name)) for name in condition.questions) == condition.wanted
         for condition in question.conditions
     )
-
-
-def _takes_none(question: Question) -> bool:
-    return isinstance(question, Ticks) and question.most != 1 and question.optional
 
 
 def _has_item(result: object, names: set[str]) -> bool:

@@ -48,7 +48,7 @@ def parse_form(label_config: str) -> Form:
         for name in ready:
             questions[name] = replace(_question(waiting.pop(name)[0], root, alone), conditions=conditions[name])
     manual = tuple(named(tag) for tag in (*others, *(tags[name] for name in waiting)) if tag not in notes)
-    if not questions:
+    if all(question.conditions for question in questions.values()):
         found = f"has only {', '.join(named(tag) for tag, _ in controls[:5])}" if controls else "asks no question yet"
         regions = " (answers for each region or item cannot be compared)" * any(map(_is_for_a_part, others))
         raise QuorumError(
@@ -88,7 +88,11 @@ def _conditions(name: str, questions: dict[str, Placed]) -> tuple[Condition, ...
     for tag in filter(_is_conditional, questions[name][1]):
         # With no tag named, any choice in the form counts.
         about = [attribute(tag, "whenTagName")] if attribute(tag, "whenTagName") else []
-        about = about or [other for other, (_, around) in questions.items() if not any(map(_is_conditional, around))]
+        about = about or [
+            other
+            for other, (asking, around) in questions.items()
+            if _READERS[asking.tag.lower()] is _choices and not any(map(_is_conditional, around))
+        ]
         choices = None
         if typed := attribute(tag, "whenChoiceValue"):
             # It may name a choice by its value, though the alias is what is stored.
@@ -111,8 +115,7 @@ def _question(tag: Element, root: Element, alone: bool) -> Question:
             raise QuorumError(f"{named(tag)} is about {about!r}, but no tag has that name")
     question = _READERS[tag.tag.lower()](tag)
     # A form's only question cannot be meant to stay blank, unless it asks which of its choices apply.
-    can_be_blank = not alone or len(question.labels) == 1 or (isinstance(question, Ticks) and question.most != 1)
-    return replace(question, optional=can_be_blank and not _is_on(tag, "required"))
+    return replace(question, optional=(question.asks_what_applies or not alone) and not _is_on(tag, "required"))
 
 
 def _choices(tag: Element) -> Question:

@@ -67,6 +67,11 @@ class Question:
         return False
 
     @property
+    def asks_what_applies(self) -> bool:
+        """Whether no tick at all is as good an answer as any."""
+        return len(self.labels) == 1
+
+    @property
     def choices(self) -> tuple[str, ...]:
         """Those that `decoy_labels` can name."""
         return () if self.numeric else self.labels
@@ -151,7 +156,11 @@ class Quantity(Question):
         return min(self.labels[above - 1 : above + 1], key=lambda label: abs(float(label) - value))
 
     def value_for(self, label: str) -> Value:
-        return [] if label == BLANK else json.loads(label)
+        """The label may be from before the question asked for a number."""
+        try:
+            return [] if label == BLANK else json.loads(label)
+        except ValueError:
+            return label
 
     def key_for(self, value: Value, data: Data) -> str | None:
         return self.label_for(value)
@@ -186,6 +195,10 @@ class Ticks(Question):
         return bool(self.source) or any(is_variable(part) for path in self.paths for part in path)
 
     @property
+    def asks_what_applies(self) -> bool:
+        return self.most != 1 or super().asks_what_applies
+
+    @property
     def choices(self) -> tuple[str, ...]:
         return () if self.varies else tuple(path[-1] for path in self.paths)
 
@@ -203,7 +216,11 @@ class Ticks(Question):
         return as_key(value)
 
     def value_for(self, label: str) -> Value:
-        return ([] if label == BLANK else [label]) if self._is_plain else json.loads(label)
+        """The label may be from before the question took several ticks."""
+        with suppress(ValueError):
+            if not self._is_plain and isinstance(ticks := json.loads(label), list):
+                return ticks
+        return [] if label == BLANK else [label]
 
     def key_for(self, value: Value, data: Data) -> str | None:
         if not isinstance(value, list) or len(value) > (self.most or len(value)) or not (value or self.optional):

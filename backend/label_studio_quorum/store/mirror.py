@@ -61,8 +61,8 @@ class Mirror:
         return (vote for task in present for vote in self.votes[task])
 
     def add_question(self, name: str, since: float | None) -> None:
-        """`since` is None unless it joins other questions in a running project."""
-        row = QuestionRow(project=self.project.key, name=name)
+        """`since` is None unless it joins other questions in a running project. It may have been asked before."""
+        row = self.questions.get(name) or QuestionRow(project=self.project.key, name=name)
         if since is not None:
             row.since, row.closed_before = since, [task.number for task in self.tasks if task.source != "guess"]
         self.questions[name] = row
