@@ -11,6 +11,8 @@ _DEFAULTS = {
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "tcp_user_timeout": "10000",
+    # And the server ends the transaction of a client that has vanished, whose rows the next worker would wait for.
+    "options": "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=2 -c tcp_keepalives_count=5",
     "application_name": "quorum",
     "client_encoding": "utf8",
 }
