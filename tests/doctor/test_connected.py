@@ -53,7 +53,7 @@ def test_what_others_break_is_named_and_left_as_it_is(quorum, audio_project, mon
     monkeypatch.setattr(examine, "project_ids", lambda client: [unconnected, project.id])
     assert doctor(environment).keys() == {"Backend"}
 
-    [webhook] = admin.get("/api/webhooks/", project=project.id)
+    [webhook] = (one for one in admin.get("/api/webhooks/", project=project.id) if one["is_active"])
     for change, flaw in [
         ({"headers": {SECRET_HEADER: "guessed"}}, "lacks the project's secret"),
         ({"send_for_all_actions": False}, "only some events"),

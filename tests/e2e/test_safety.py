@@ -23,7 +23,7 @@ def test_large_requests_are_served_and_no_secret_gets_out(label_studio, audio_pr
             vote(account("careful-1"), id, label)
         quorum.connect(project.id, ["features=is09"])
         wait_for(lambda: quorum.status(project.id)["caught_up"], "the model")
-        [webhook] = admin.get("/api/webhooks/", project=project.id)
+        [webhook] = (one for one in admin.get("/api/webhooks/", project=project.id) if one["is_active"])
         admin.patch(f"/api/webhooks/{webhook['id']}/", {"send_payload": True})
         signed = f"http://user:hunter2@127.0.0.1:{quorum.port}/clip.wav?signature=hunter2"
         admin.post(f"/api/projects/{project.id}/import", [{"audio": signed, "notes": "a" * MAX_BATCH_BYTES}])

@@ -100,7 +100,7 @@ def test_forged_requests_change_nothing_and_learn_nothing(quorum, audio_project,
         forged |= {"hostname": "http://127.0.0.1:1", "access_token": "stolen"}
         assert httpx.post(f"{quorum.url}/setup", json=forged).status_code == 200
     event = {"action": "ANNOTATION_CREATED", "project": {"id": project.id}}
-    [webhook] = project.admin.get("/api/webhooks/", project=project.id)
+    [webhook] = (one for one in project.admin.get("/api/webhooks/", project=project.id) if one["is_active"])
     statuses = [
         httpx.post(f"{quorum.url}/webhook", json=event, headers=headers).status_code
         for headers in ({}, {SECRET_HEADER: "guess"}, webhook["headers"])

@@ -159,13 +159,18 @@ def still_proposed(snapshot: Snapshot, beliefs: Beliefs, tasks: IntArray, labels
     return np.asarray((beliefs.chance(tasks, labels) > needed) & (beliefs.answers[tasks] == 0))
 
 
-def machine_labels(snapshot: Snapshot, beliefs: Beliefs, audits: list[Sample], settings: Settings) -> IntArray:
+def machine_labels(
+    snapshot: Snapshot, model: Model, beliefs: Beliefs, audits: list[Sample], settings: Settings
+) -> IntArray:
     """The machine label that stands for each task, or `NO_LABEL`."""
     label = np.full(len(beliefs.label), NO_LABEL)
+    # While features are computed afresh, the model cannot doubt a label that it gave, and the audit still covers it.
+    unseen = (snapshot.tasks.source == Source.MACHINE) & (beliefs.answers == 0)
+    unseen[np.flatnonzero(model.has_opinion)] = False
     for sample in audits:
         if settings.auto_label and sample.passed_after(beliefs, settings) is not None:
             tasks, labels = sample.tasks[sample.batch.drawn :], sample.labels[sample.batch.drawn :]
-            keep = still_proposed(snapshot, beliefs, tasks, labels)
+            keep = still_proposed(snapshot, beliefs, tasks, labels) | unseen[tasks]
             label[tasks[keep]] = labels[keep]
     return label
 

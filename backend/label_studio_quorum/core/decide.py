@@ -39,7 +39,7 @@ def _decide(
 ) -> tuple[Plan, State]:
     tasks, audits = snapshot.tasks, audit.samples(snapshot, state)
     beliefs, gain = assess(snapshot, model, settings, audit.drawn(audits), memo)
-    machine = audit.machine_labels(snapshot, beliefs, audits, settings)
+    machine = audit.machine_labels(snapshot, model, beliefs, audits, settings)
     agreed = _agreed(snapshot, beliefs, state, settings)
     kept = tasks.finished_before & (not settings.review_existing)
     askable = ~(tasks.deleted | kept | beliefs.expert | (machine != NO_LABEL))

@@ -4,11 +4,12 @@ import secrets
 import threading
 from contextlib import closing
 
+import httpx
 from sqlalchemy import select
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.accounts import OWN_DOMAIN, log_in, sign_up, token_of
-from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
+from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError, out_of_reach
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.tables import Account, SuppliedAccount
 
@@ -50,6 +51,27 @@ class Accounts:
                 self._own.http.event_hooks = self._admin.http.event_hooks
             return self._own
 
+    def own_email(self) -> str | None:
+        """Of the account that Quorum signed up for, if it has."""
+        with self._store.session() as session:
+            account = session.get(Account, self._admin.url)
+            return account.email if account else None
+
+    def inherit(self, email: str) -> None:
+        """Carry on under the account of a store that was lost. That works while the admin's token is the same."""
+        url, password = self._admin.url, self._admin.auth.password_for(email)
+        with self._lock, self._store.lock("account"), self._store.session() as session:
+            if session.get(Account, url) or not email.endswith(OWN_DOMAIN):
+                return
+            try:
+                log_in(url, email, password).close()
+            except LabelStudioError as error:
+                if error.may_pass:
+                    raise
+                return
+            session.add(Account(url=url, email=email, password=password))
+            session.commit()
+
     def distrust_token(self) -> None:
         """After a 401: tokens expire, and an admin can switch either kind off."""
         with self._lock:
@@ -76,7 +98,7 @@ class Accounts:
             account = session.get(Account, url)
             if account is None:
                 email = f"quorum-{secrets.token_hex(3)}{OWN_DOMAIN}"
-                account = Account(url=url, email=email, password=secrets.token_urlsafe(24))
+                account = Account(url=url, email=email, password=self._admin.auth.password_for(email))
                 session.add(account)
                 # Stored first, so that a crash cannot leave an account whose password nobody knows.
                 session.commit()
@@ -96,6 +118,8 @@ class Accounts:
                 login = log_in(account.url, account.email, account.password)
             with closing(login):
                 return token_of(login)
+        except httpx.TransportError as error:
+            raise out_of_reach(account.url, error) from None
         except LabelStudioError as error:
             if error.may_pass:
                 raise

@@ -27,7 +27,9 @@ def remove_copy(reader: Reader, check: CheckRow) -> None:
     """Store the copy's last answers, then delete it."""
     # If someone else has deleted it, its id may by now be one of the team's tasks, and reading it will tell.
     for copy in reader.tasks([check.id] if check.id else []):
-        check.over = True
+        # A request that times out may land later. If a second had deleted the copy by then, it could hit the task that
+        # gets its id, so the wait for an idle annotator starts again.
+        check.over, check.time = True, reader.project.client.now()
         reader.mirror.save()
         if check.id is not None:
             reader.project.delete_copy(copy)
@@ -150,7 +152,8 @@ class Checks:
             for annotator, last in zip(self._mirror.annotators, decision.snapshot.last_active, strict=False)
             if annotator.id and annotator.number != check.annotator and decision.now - last < KEPT_AWAY_SECONDS
         ]
-        mark = Mark(key=check.key, task=task.id, task_created_at=task.created_at, purpose=check.purpose)
+        user = None if check.annotator is None else self._mirror.annotators[check.annotator].id
+        mark = Mark(key=check.key, task=task.id, task_created_at=task.created_at, purpose=check.purpose, user=user)
         try:
             self._project.import_task(
                 copy_of(task.data, mark, others, self._order.check_prediction(decision, task.number))

@@ -9,7 +9,9 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.checks import remove_copy
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.jobs.recovery import has_passed_on, note_in_force, resume
 from label_studio_quorum.label_studio.final_labels import FinalLabels
+from label_studio_quorum.label_studio.notes import remove_note
 from label_studio_quorum.label_studio.project import Backend, Details, Project, project_ids
 from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.store.mirror import Mirror
@@ -23,10 +25,10 @@ REWRITE_SECONDS = 1.0
 
 def take_over(reader: Reader, details: Details, backend: Backend) -> None:
     """Save the team's settings and each task's state. Nothing may be written to the project before this."""
-    mirror = reader.mirror
+    mirror, note = reader.mirror, note_in_force(reader.project, details)
     before = dict(details.settings)
     # Adding a backend makes its title the version of a project that had none.
-    if before["model_version"] == backend.title or role_of(before["model_version"]):
+    if before["model_version"] in (None, backend.title) or role_of(before["model_version"]):
         before["model_version"] = ""
     for task in mirror.task_with_id.values():
         # What a dry run decided was never written.
@@ -34,6 +36,8 @@ def take_over(reader: Reader, details: Details, backend: Backend) -> None:
     mirror.task_revision += 1
     row = mirror.project
     row.stage, row.settings_before, row.started = "running", before, reader.project.client.now()
+    if note:
+        resume(mirror, note)
     mirror.save()
 
 
@@ -69,12 +73,13 @@ def hand_back(context: Context, key: int, progress: Progress = lambda done, tota
 def restore(context: Context, reader: Reader, progress: Progress = lambda done, total: None) -> None:
     """Remove all of Quorum's but the final labels, and bring the team's settings back."""
     row = reader.mirror.project
-    if row.settings_before:
+    if row.settings_before and not has_passed_on(reader.project, context.store.installation):
         reader.changes()
         reader.scan()
         _clean_up(context, reader)
         _restore_settings(reader.project, reader.mirror)
         _restore_tasks(reader, progress)
+        remove_note(reader.project)
     # Whatever is closed at the next take-over counts as finished, so every task is read again then.
     row.settings_before, row.read_at = {}, None
 

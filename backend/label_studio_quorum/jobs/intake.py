@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from label_studio_quorum.jobs.accounts import Accounts
@@ -87,24 +88,28 @@ class Intake:
             return None
         check = self.mirror.checks.get(mark.key)
         if check is None or check.created_at:
-            check = self._adopt(mark)
+            check = self._adopt(mark, remote)
         if check:
             check.id, check.created_at = remote.stamp.id, remote.stamp.created_at
             self.mirror.copy_with_id[check.id] = check
         return check
 
-    def _adopt(self, mark: Mark) -> CheckRow | None:
+    def _adopt(self, mark: Mark, remote: RemoteTask) -> CheckRow | None:
         original = self.mirror.task_with_id.get(mark.task)
         if original is None or original.created_at != mark.task_created_at:
+            # A task that was deleted while the store was lost is known only by its id.
+            original = next((task for task in self.mirror.tasks if (task.id, task.created_at) == (mark.task, "")), None)
+        if original is None:
             return None
         check = CheckRow(
             project=original.project,
             key=uuid.uuid4().hex,
             number=None,
             task=original.number,
-            annotator=None,
+            # The copy may be on their screen.
+            annotator=next((one.number for one in self.mirror.annotators if one.id == mark.user), None),
             purpose=mark.purpose,
-            time=0.0,
+            time=datetime.fromisoformat(remote.stamp.created_at).timestamp(),
             over=True,
         )
         self.mirror.add_check(check)

@@ -18,6 +18,7 @@ from label_studio_quorum.jobs.handover import restore, take_over
 from label_studio_quorum.jobs.ordering import Order, role_for
 from label_studio_quorum.jobs.pruning import Pruner
 from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.jobs.recovery import NoteKeeper, lay_out
 from label_studio_quorum.jobs.report import feature_fault, figures
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.label_config import parse_form
@@ -55,6 +56,7 @@ class Sync:
         self._reader = Reader(self._project, self.mirror, context.accounts)
         self._closer = Closer(context, self._reader, self._order)
         self._checks = Checks(self._reader, self._order, context.config.idle_seconds)
+        self._keeper = NoteKeeper(context, self._reader)
         self._pruner = Pruner(self._project, context.config.idle_seconds, wake)
         self._analyst = Analyst(context, key)
         self._decider: Decider | None = None
@@ -137,6 +139,8 @@ class Sync:
         row, (backend, models) = self.mirror.project, self._backend()
         details = self._read_details()
         row.title = details.title
+        if not self.mirror.questions:
+            lay_out(self._reader, details, backend)
         decider = self._adopt(backend, details.label_config)
         self._pruner.versions = set(models.versions)
         self._order.observe(details.settings["model_version"], models.versions)
@@ -149,6 +153,7 @@ class Sync:
         if row.stage == "watching" and not decider.settings.dry_run:
             self._context.accounts.own()
             take_over(self._reader, details, backend)
+            self._keeper.doubt()
         if survey or backend != self._listed:
             self._survey(backend, decider.settings)
         self._listed = backend
@@ -160,6 +165,7 @@ class Sync:
         self._closer.refused.clear()
         if not settings.dry_run:
             self._checks.look_at_storages()
+            self._keeper.doubt()
             self._faults["webhook"] = self._project.secure_webhook(backend, self.mirror.project.secret)
         self._surveyed_at = time.monotonic()
 
@@ -229,6 +235,8 @@ class Sync:
                 )
             self._details = details
             return False
+        if self._listed:
+            self._keeper.keep(decision, self._listed)
         if self._set_queue_settings(decision, details):
             return True
         wrote = self._closer.write(decision)

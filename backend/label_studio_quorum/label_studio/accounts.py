@@ -35,8 +35,10 @@ def _submit_form(url: str, path: str, email: str, password: str) -> httpx.Client
     session = http_client(base_url=url, timeout=TIMEOUT, headers={"Referer": f"{url}/"})
     try:
         form = {"email": email, "password": password, "persist_session": "on"}
-        _keep_cookies(session, session.get(path))
-        reply = session.post(path, data={**form, "csrfmiddlewaretoken": session.cookies.get("csrftoken")})
+        _keep_cookies(session, reply := session.get(path))
+        # Without the page's token the form would be refused, and a passing fault would look like a wrong password.
+        if not reply.is_error:
+            reply = session.post(path, data={**form, "csrfmiddlewaretoken": session.cookies.get("csrftoken")})
     except httpx.TransportError as error:
         session.close()
         raise out_of_reach(url, error) from None

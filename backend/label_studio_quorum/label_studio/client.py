@@ -1,8 +1,10 @@
 """Requests to the one configured Label Studio, with either kind of token."""
 
+import hmac
 import threading
 import time
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -17,12 +19,16 @@ TIMEOUT = httpx.Timeout(180, connect=5)
 REFRESH_AFTER_SECONDS = 240
 # Only reads are retried here. A write that failed may have landed, so the next sync reads before it tries again.
 READ_RETRY_SECONDS = (0.3, 1.5)
+LONGEST_QUIET_SECONDS = 600
 _PROXY_ADVICE = {
     401: "Quorum sends only its token, so let it through, or set LABEL_STUDIO_URL to an address behind the proxy",
     413: "raise its limit on a request's size, which in nginx is client_max_body_size",
     **dict.fromkeys((502, 503, 504), "check that Label Studio is running behind it"),
 }
 _WHOAMI = "/api/current-user/whoami"
+
+_quiet_until: dict[str, float] = {}
+"""By address: when a Retry-After runs out. It holds for all of this process's clients, since they count as one."""
 
 
 class LabelStudioError(QuorumError):
@@ -58,6 +64,10 @@ class TokenAuth(httpx.Auth):
             self._stale_at = 0.0
             request.headers["Authorization"] = self._header()
             yield request
+
+    def password_for(self, email: str) -> str:
+        """One that can be worked out again, but only from the token."""
+        return hmac.new(self._token.encode(), f"quorum account {email}".encode(), "sha256").hexdigest()[:32]
 
     def _header(self) -> str:
         if not self._personal:
@@ -121,6 +131,8 @@ class LabelStudio:
 
     def request(self, method: str, path: str, json: Any = None, params: dict[str, Any] | None = None) -> httpx.Response:
         """The reply as it came, for a caller to whom a refusal is an answer."""
+        while (wait := _quiet_until.get(self.url, 0) - time.monotonic()) > 0:
+            time.sleep(wait)
         try:
             response = self.http.request(method, path, json=json, params=params)
         except httpx.TransportError as error:
@@ -129,7 +141,17 @@ class LabelStudio:
             offset = parsedate_to_datetime(response.headers["date"]).timestamp() - time.time()
             # The header counts whole seconds, so a small offset is only noise.
             self._clock_offset = offset if abs(offset) > 2 else 0.0
+        if response.status_code in (429, 503):
+            until = time.monotonic() + min(self._asked_to_wait(response), LONGEST_QUIET_SECONDS)
+            _quiet_until[self.url] = max(until, _quiet_until.get(self.url, 0))
         return response
+
+    def _asked_to_wait(self, response: httpx.Response) -> float:
+        """Retry-After is a number of seconds, or a date."""
+        asked = response.headers.get("retry-after", "")
+        with suppress(ValueError):
+            return int(asked) if asked.isdigit() else parsedate_to_datetime(asked).timestamp() - self.now()
+        return 0.0
 
 
 def out_of_reach(url: str, error: httpx.TransportError) -> LabelStudioError:

@@ -15,6 +15,8 @@ class Mark(BaseModel, frozen=True):
     task: int
     task_created_at: str
     purpose: str
+    user: int | None = None
+    """Whom it is meant for."""
 
 
 def mark_in(meta: object) -> Mark | None:
