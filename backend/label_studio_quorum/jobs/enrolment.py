@@ -1,6 +1,7 @@
 """Finding the projects to serve. A request can only suggest one: Label Studio itself must list this backend for it."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -22,9 +23,15 @@ PATIENCE_SECONDS = 15.0
 MAX_SUGGESTIONS = 100
 PAUSE_SECONDS = 0.2
 RETRY_SECONDS = 5.0
+# One project is looked at at a time, unless it takes longer than this.
+VISIT_SECONDS = 1.0
+# Label Studio gives a backend one second to answer, which a server that has just started may miss.
+ASKS = 5
 
 
 class Enrolment(threading.Thread):
+    """Each project is looked at on a thread of its own, so that one whose requests fail or hang holds up no other."""
+
     def __init__(self, context: Context, on_enrolled: Callable[[], None]) -> None:
         super().__init__(name="enrolment", daemon=True)
         self.fault: str | None = None
@@ -32,6 +39,9 @@ class Enrolment(threading.Thread):
         self._shared = context
         self._on_enrolled = on_enrolled
         self._suggestions: dict[int, float] = {}
+        self._unseen: dict[int, int] = {}
+        """How many more times each one's backends may be asked who they are."""
+        self._visiting: set[int] = set()
         self._suggested = threading.Event()
 
     def suggest(self, id: int) -> None:
@@ -40,51 +50,83 @@ class Enrolment(threading.Thread):
         self._suggested.set()
 
     def run(self) -> None:
-        while True:
-            try:
-                self._look_for_projects()
-            except (OperationalError, LockLost) as error:
-                log.warning("Looking for projects waits for the database: %s", reason_of(error))
-            except QuorumError as error:
-                if str(error) != self.fault:
-                    log.warning("%s", error)
-                self.fault = str(error)
-            except Exception:
-                log.exception("Looking for projects failed")
-            time.sleep(RETRY_SECONDS)
-
-    def _look_for_projects(self) -> None:
         # All are looked at once, for those that were connected just before a crash or whose rows were lost.
-        unseen = project_ids(self._shared.client)
-        self.fault = None
+        while (ids := self._project_ids()) is None:
+            time.sleep(RETRY_SECONDS)
+        self._unseen = dict.fromkeys(ids, ASKS)
         while True:
             self._suggested.clear()
-            for id, deadline in self._suggestions.copy().items():
-                if self._follow_up(id) or time.monotonic() > deadline:
-                    del self._suggestions[id]
+            for id in self._suggestions.copy():
+                self._visit(id)
                 time.sleep(PAUSE_SECONDS)
-            if unseen:
-                self._follow_up(unseen.pop(0), ask_again=True)
+            if unseen := self._unseen.copy().keys() - self._visiting.copy():
+                self._visit(min(unseen))
             elif not self._suggestions:
-                self._suggested.wait()
+                self._suggested.wait(RETRY_SECONDS if self._unseen else None)
 
-    def _follow_up(self, id: int, ask_again: bool = False) -> bool:
+    def _project_ids(self) -> list[int] | None:
+        try:
+            ids, self.fault = project_ids(self._shared.client), None
+            return ids
+        except QuorumError as error:
+            if str(error) != self.fault:
+                log.warning("%s", error)
+            self.fault = str(error)
+        except Exception:
+            log.exception("Looking for projects failed")
+        return None
+
+    def _visit(self, id: int) -> None:
+        while len(self._visiting) >= MAX_SUGGESTIONS:
+            time.sleep(PAUSE_SECONDS)
+        if id not in self._visiting:
+            self._visiting.add(id)
+            visit = threading.Thread(target=self._attend, args=(id,), name=f"enrolment-{id}", daemon=True)
+            visit.start()
+            visit.join(VISIT_SECONDS)
+
+    def _attend(self, id: int) -> None:
+        try:
+            if self._follow_up(id) or time.monotonic() > self._suggestions.get(id, math.inf):
+                self._suggestions.pop(id, None)
+            self.fault, failed = None, False
+        except (OperationalError, LockLost) as error:
+            log.warning("Looking for projects waits for the database: %s", reason_of(error))
+            failed = True
+        except QuorumError as error:
+            # Only a fault of the whole of Label Studio is a reason to refuse other projects.
+            if self._project_ids() is not None:
+                log.warning("Project %d cannot be read for now: %s", id, error)
+            failed = True
+        except Exception:
+            log.exception("Looking at project %d failed", id)
+            failed = True
+        if failed or id in self._unseen:
+            time.sleep(RETRY_SECONDS)
+        self._visiting.discard(id)
+
+    def _follow_up(self, id: int) -> bool:
         """Tells whether the matter is settled."""
         client, store = self._shared.client, self._shared.store
         project = Project(client, id)
         try:
             models = project.models()
             if not models.backends_of(store.installation):
-                if ask_again:
-                    # The URL may be this server's, under the name that it had before. /setup will then suggest it.
-                    project.ask_backends_again(backend for backend in models.backends if backend.installation)
+                # The URL may be this server's, under the name that it had before. /setup will then suggest it.
+                quorums = [backend for backend in models.backends if backend.installation]
+                if self._unseen.get(id) and not project.ask_backends_again(quorums):
+                    self._unseen[id] -= 1
+                else:
+                    self._unseen.pop(id, None)
                 return False
             before = store.enrolled()
             row = store.enrol(id, project.details().created_at, client.now())
         except LabelStudioError as error:
             if error.status not in (403, 404):
                 raise
+            self._unseen.pop(id, None)
             return True
+        self._unseen.pop(id, None)
         if row.stage in ("detaching", "detached"):
             return False
         if all(known.key != row.key for known in before):

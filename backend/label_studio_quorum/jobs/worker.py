@@ -108,8 +108,12 @@ class Worker(threading.Thread):
             sync.fail(str(error))
             return self._back_off()
         self._drop_sync()
-        if sync.mirror.project.stage != "detached":
-            hand_back(self._shared, self.project.key)
+        try:
+            if sync.mirror.project.stage != "detached":
+                hand_back(self._shared, self.project.key)
+        except LabelStudioError as error:
+            self._shared.store.report_fault(self.project.key, f"Handing the project back is tried again: {error}")
+            return self._back_off()
         return None
 
     def _back_off(self) -> float:

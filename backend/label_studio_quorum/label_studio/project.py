@@ -100,10 +100,9 @@ class Project:
         )
         return Models(backends, {row["model_version"]: row["count"] for row in reply["static"]})
 
-    def ask_backends_again(self, backends: Iterable[Backend]) -> None:
-        """Reading a backend makes Label Studio call its /setup, and store the version that it answers with."""
-        for backend in backends:
-            self.client.get(f"/api/ml/{backend.id}")
+    def ask_backends_again(self, backends: Iterable[Backend]) -> bool:
+        """Reading a backend makes Label Studio call its /setup, and store its version. Tells whether all answered."""
+        return {self.client.get(f"/api/ml/{backend.id}")["state"] for backend in backends} <= {"CO"}
 
     def target_storages(self) -> list[dict[str, Any]]:
         storages = list(self.client.get("/api/storages/export", project=self.id))
