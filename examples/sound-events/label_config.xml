@@ -1,7 +1,7 @@
 <View>
   <Audio name="audio" value="$audio"/>
-  <Header value="What do you hear?"/>
-  <Choices name="sound" toName="audio" choice="single" required="true" showInline="true">
+  <Header value="What do you hear? Tick all that apply, or none."/>
+  <Choices name="sound" toName="audio" choice="multiple" showInline="true">
     <Choice value="Alarm"/>
     <Choice value="Bell"/>
     <Choice value="Bird"/>
