@@ -17,6 +17,8 @@ from label_studio_quorum.store.published import Prediction
 
 # Anyone can send a hint, so hints start at most one sync in this time.
 HINT_SECONDS = 0.5
+# An event comes from inside a submit. Until the annotator has their next task, a sync would only slow Label Studio.
+NEXT_TASK_SECONDS = 0.2
 
 
 class Jobs(Protocol):
@@ -73,7 +75,7 @@ class Service:
         """Start a sync of the project whose webhook has this secret. Tells whether there is one."""
         for enrolled in self._jobs.projects():
             if hmac.compare_digest(enrolled.secret.encode(), secret.encode()):
-                self._jobs.wake(enrolled.key, not event.startswith("ANNOTATION"), 0.0)
+                self._jobs.wake(enrolled.key, not event.startswith("ANNOTATION"), NEXT_TASK_SECONDS)
                 return True
         return False
 

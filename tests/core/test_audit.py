@@ -170,3 +170,11 @@ def test_an_audit_draws_among_the_tasks_that_are_there_and_waits_for_those_that_
     snapshot, plan, state, _ = audit(all_back, state)
     assert Source.MACHINE in plan.source[away]
     assert (state.batches_failed, audit_report(snapshot, run.model, state, Settings()).errors) == (0, 0)
+
+
+def test_a_label_that_never_applies_does_not_keep_the_model_from_labelling():
+    crowd = Crowd(["careful"] * 6, TRUTH, TRUTH.max() + 1, 0, accuracy=(0.93, 0.97))
+    run = replay(names(TRUTH.max() + 2), len(TRUTH), FEATURES, crowd, Settings(), 0)
+    machine = run.plan.source == Source.MACHINE
+    assert machine.mean() > 0.5
+    assert (run.plan.label == TRUTH)[machine].mean() > 0.95

@@ -30,6 +30,8 @@ VOTES_BETWEEN_LATER_DRAWS = 40
 DRAWS_FOR_AN_OVERTURN = 2
 MIN_EXAMPLES = 5
 """Of a label, settled by people, before the model may give it."""
+UNUSED_AFTER = 300
+"""A label that none of so many tasks has is, at 95% confidence, right for under 1% of them."""
 MOST_RETURNED = 0.1
 """A batch waits while more than this share of its judged draws have come back from deletion and are not yet settled."""
 
@@ -176,7 +178,8 @@ def machine_labels(
 
 
 def audit_report(snapshot: Snapshot, model: Model, state: State, settings: Settings) -> AuditReport:
-    audits = samples(snapshot, state)
+    if not (audits := samples(snapshot, state)):
+        return AuditReport(audited=0, errors=0, bound=None)
     beliefs = believe(snapshot, model, settings, drawn(audits))
     wrong = [sample.wrong(beliefs) for sample in audits]
     bounds = [
@@ -228,6 +231,10 @@ def _proposal(
     real = model.prior > 0
     share = ~tasks.deleted @ beliefs.distribution / np.count_nonzero(~tasks.deleted)
     cost = np.ones(len(share)) if beliefs.scale else np.maximum(1, 1 / (real.sum() * np.maximum(share, 1e-9)))
+    # A label that people have all but never chosen would veto every batch. Of two, it may be what they are looking for.
+    unused = (examples + 1) * UNUSED_AFTER <= examples.sum()
+    if np.count_nonzero(~unused) > 1:
+        cost[unused] = 1
     risk = (beliefs.distribution @ cost - beliefs.confidence * cost[beliefs.label])[candidates]
     order = stable_order(risk)
     target = AMBITION * settings.auto_label_error / (1 + state.batches_failed)

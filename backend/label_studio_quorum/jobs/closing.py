@@ -89,6 +89,8 @@ class Closer:
         self._project = reader.project
         self._order = order
         self._not_importable: Form | None = None
+        self.written: set[int] = set()
+        """The ids of the tasks in the last slice."""
         self.refused: dict[int, str] = {}
         """Why Label Studio refused a task's write, by task number. Such a task waits until this is cleared."""
 
@@ -102,6 +104,7 @@ class Closer:
         due = [steps for number in numbers if (steps := self._steps(decision, number, spare))]
         mirror.unchecked -= numbers - {steps.task.number for steps in due}
         mirror.answered &= mirror.unchecked
+        self.written = {steps.task.id for steps in due}
         if not due:
             return False
         waiting, rest = in_turn(due, mirror.answered, decision.rank)

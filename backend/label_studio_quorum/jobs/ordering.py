@@ -19,19 +19,13 @@ LAST_SCORE = 1.0
 SMALLEST_HEAD = 50
 # Rewriting the order slows every annotator's requests, so it takes at most this share of the time.
 BUSY_SHARE = 0.25
+# No vote is acted on meanwhile. In a large project that takes seconds, so there it is done rarely while people work.
+QUICK_SECONDS = 0.5
+SLOW_SHARE = 0.04
 
 
 def role_for(settings: Settings) -> Role:
     return "prefill" if settings.show_predictions else "order"
-
-
-def _head_size(decision: Decision) -> int:
-    """A few times what is answered between two rewrites, and no more.
-
-    Deleting a prediction locks Label Studio's SQLite for 6 ms, and a request that meets a lock waits a second.
-    """
-    snapshot = decision.snapshot
-    return min(max(SMALLEST_HEAD, int(2 * sqrt(len(snapshot.votes))) + 4 * len(snapshot.last_active)), QUEUE_HEAD)
 
 
 class Order:
@@ -42,9 +36,10 @@ class Order:
         self._mirror = mirror
         self._installation = installation
         self._scores: dict[int, float] = {}
+        self._earlier: list[int] = []
         self._prefilled: set[int] = set()
         self._votes = 0
-        self._rest_until = 0.0
+        self._took = self._written_at = 0.0
         self.version: str | None = None
         """The version that orders the queue, if it is known to be in force."""
         self.outdated = False
@@ -66,18 +61,25 @@ class Order:
         if self.version is None:
             return True
         standing = self._standing(decision)
-        running_out = len(standing) < min(len(queue), _head_size(decision) // 2)
+        running_out = self._is_running_out(decision)
         stale = self.outdated or ordering_is_due(votes - self._votes, votes)
         return running_out or (stale and standing != queue[: max(len(standing), 1)].tolist())
 
-    def wait(self) -> float:
-        """Seconds until Label Studio has rested enough for another rewrite."""
-        return 0.0 if self.version is None else max(0.0, self._rest_until - time.monotonic())
+    def wait(self, decision: Decision, lull: float) -> float:
+        """Seconds until another rewrite. After a `lull` of so many seconds with no vote, it is in nobody's way."""
+        rest = self._took * (1 / BUSY_SHARE - 1)
+        if decision.now - decision.snapshot.last_active.max(initial=0) < lull and not self._is_running_out(decision):
+            rest = max(rest, (self._took - QUICK_SECONDS) / SLOW_SHARE)
+        return 0.0 if self.version is None else max(0.0, self._written_at + rest - time.monotonic())
+
+    def served(self) -> set[int]:
+        """The ids of the tasks that the label stream is handing out, or may have since the rewrite before the last."""
+        return {self._mirror.tasks[number].id for number in (*self._scores, *self._earlier)}
 
     def write(self, decision: Decision) -> str:
         """Returns the new version."""
         began = time.monotonic()
-        head = decision.plan.queue[: _head_size(decision)].tolist()
+        head = decision.plan.queue[: self._head_size(decision)].tolist()
         scores = {number: (rank + 1) / (len(head) + 1) for rank, number in enumerate(head)}
         copies = [(id, check.task) for id, check in self._mirror.copy_with_id.items() if not check.over]
         results = self._results(decision, [*head, *(task for _, task in copies)])
@@ -93,10 +95,11 @@ class Order:
             self.cannot_prefill = any(results.values())
             raise
         self._project.change({"model_version": version})
+        self._earlier = self._standing(decision)[: len(decision.snapshot.last_active)]
         self.version, self.outdated, self._scores = version, False, scores
         self._prefilled = {number for number in head if results[number]}
         self._votes = len(decision.snapshot.votes)
-        self._rest_until = time.monotonic() + (time.monotonic() - began) * (1 / BUSY_SHARE - 1)
+        self._written_at, self._took = time.monotonic(), time.monotonic() - began
         return version
 
     def place(self, decision: Decision, number: int) -> None:
@@ -123,6 +126,20 @@ class Order:
             "score": CHECK_SCORE,
             "result": self._results(decision, [number])[number],
         }
+
+    def _head_size(self, decision: Decision) -> int:
+        """A few times what is answered between two rewrites, and no more.
+
+        Deleting a prediction locks Label Studio's SQLite for 6 ms, and a request that meets a lock waits a second.
+        """
+        snapshot, for_rest = decision.snapshot, int(SMALLEST_HEAD * self._took)
+        return min(
+            max(SMALLEST_HEAD, for_rest, int(2 * sqrt(len(snapshot.votes))) + 4 * len(snapshot.last_active)), QUEUE_HEAD
+        )
+
+    def _is_running_out(self, decision: Decision) -> bool:
+        enough = max(SMALLEST_HEAD, len(self._scores)) // 2
+        return len(self._standing(decision)) < min(len(decision.plan.queue), enough)
 
     def _standing(self, decision: Decision) -> list[int]:
         """The scored tasks that are still in the queue, in the order that Label Studio serves them."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from label_studio_quorum.core import ticks
 from label_studio_quorum.core.arrays import BoolArray, IntArray
+from label_studio_quorum.core.blocks import Memo
 from label_studio_quorum.core.methods import Model, decide
 from label_studio_quorum.core.papers.learn import PaperModel
 from label_studio_quorum.core.plan import Plan
@@ -40,6 +41,7 @@ class Part:
         self.learner = Learner(settings, wake)
         self.state = State.model_validate_json(mirror.questions[question.name].state)
         self._settings = settings
+        self._memo = Memo()
         self._choices: Choices | None = None
         if isinstance(question, Ticks) and question.most != 1:
             self._choices, self._most = Choices(question, self.snapshots.keys, settings.decoy_labels), question.most
@@ -55,7 +57,7 @@ class Part:
         in_force = settings if may_label and not unused else settings.model_copy(update={"auto_label": False})
         if len(form.answers) > len(snapshot.votes):
             snapshot, in_force = _charged(snapshot, in_force, model, form)
-        plan, state = decide(snapshot, model, self.state, in_force, now)
+        plan, state = decide(snapshot, model, self.state, in_force, now, self._memo)
         answer = snapshots.coding.answers(plan, snapshot.votes, snapshots.answer, self.question.varies)
         if self._choices:
             plan = self._by_ticks(snapshot, plan, answer, self._choices, now)

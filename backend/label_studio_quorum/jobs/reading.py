@@ -1,6 +1,6 @@
 """Bringing the mirror up to date with as little reading as will miss nothing."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from label_studio_quorum.jobs.accounts import Accounts
@@ -39,15 +39,24 @@ class Reader:
         row.read_at = began
         return news
 
-    def late_changes(self, since: float) -> None:
-        """Catch what was committed long after it was stamped."""
-        self.tasks([stamp.id for stamp in self.project.tasks.stamps(since) if self._differs(stamp)])
+    def changes_among(self, ids: Collection[int], since: float) -> bool:
+        """Tells whether anything was new. The next call of `changes` reads these again."""
+        found = [
+            one for one in self.project.tasks.changed_among(ids, since - OVERLAP_SECONDS) if self._differs(one.stamp)
+        ]
+        for remote in found:
+            self.intake.file(remote)
+        return bool(found)
+
+    def compare(self, stamps: Iterable[Stamp]) -> None:
+        """Read again the tasks that the mirror has otherwise."""
+        self.tasks([stamp.id for stamp in stamps if self._differs(stamp)])
 
     def scan(self) -> None:
         """Compare every task. Deletions, and overlaps that Label Studio rewrites in bulk, leave no other trace."""
         stamps = self.project.tasks.stamps(None)
         self._forget_all_but({stamp.id for stamp in stamps})
-        self.tasks([stamp.id for stamp in stamps if self._differs(stamp)])
+        self.compare(stamps)
 
     def tasks(self, ids: Collection[int]) -> list[RemoteTask]:
         """Read these again. Returns those that still exist."""

@@ -15,6 +15,7 @@ from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.deciding import Decider, settings_for
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.handover import restore, take_over
+from label_studio_quorum.jobs.late_changes import LateChanges
 from label_studio_quorum.jobs.ordering import Order, role_for
 from label_studio_quorum.jobs.pruning import Pruner
 from label_studio_quorum.jobs.reading import Reader
@@ -23,6 +24,7 @@ from label_studio_quorum.jobs.report import feature_fault, figures
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Backend, Details, Models, Project
+from label_studio_quorum.label_studio.tasks import IDS_A_REQUEST
 from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
@@ -31,7 +33,8 @@ log = logging.getLogger(__name__)
 
 # Events are only hints, so every so many polls the project is looked over as if one had come.
 POLLS_A_SURVEY = 12
-LATE_COMMIT_SECONDS = 120
+# Saving the settings calls /setup, so this look is only for when that was missed.
+POLLS_A_LOOK_AT_SETTINGS = 2
 CANNOT_PREFILL = "Forms start blank despite show_predictions, because Label Studio refuses these answers as predictions"
 
 
@@ -58,6 +61,7 @@ class Sync:
         self._checks = Checks(self._reader, self._order, context.config.idle_seconds)
         self._keeper = NoteKeeper(context, self._reader)
         self._pruner = Pruner(self._project, context.config.idle_seconds, wake)
+        self._late = LateChanges(self._reader, wake)
         self._analyst = Analyst(context, key)
         self._decider: Decider | None = None
         self._reported: Decision | None = None
@@ -65,6 +69,8 @@ class Sync:
         self._listed: Backend | None = None
         self._ordered_on = (0, 0)
         self.learned_at = 0.0
+        self._read_at = 0.0
+        """When the last sync began that read all of the project's changes."""
         self._polled_at = self._surveyed_at = float("-inf")
         self._faults: dict[str, str | None] = {}
 
@@ -77,8 +83,11 @@ class Sync:
         details, decider, self._details = self._details, self._decider, None
         if project_changed or survey or details is None or decider is None or self._poll_finds_change(now):
             details, decider = self._look(survey)
-        else:
+            self._read_at = began
+        elif not (began - self._read_at < poll and self._news_where_expected()):
             self._reader.changes()
+            self._read_at = began
+        self._late.collect()
         decision = self._decide(decider)
         wrote = self._act(decision, details)
         order_due = not decider.settings.dry_run and self._order.is_due(decision)
@@ -88,12 +97,13 @@ class Sync:
         self._report(
             **figures(decision, self.mirror, decider.features, self._reported),
             remark=decider.remark,
-            synced_at=began,
-            caught_up=not (wrote or order_due or decider.busy or self._pruner.busy),
+            synced_at=self._read_at,
+            caught_up=not (wrote or order_due or decider.busy or self._pruner.busy or self._read_at < began),
         )
         self._reported = decision
         self._analyst.follow(decision, self.mirror.task_revision, at_rest=not decider.busy)
-        return 0.0 if wrote else min(poll, self._order.wait()) if order_due else poll
+        until_poll = max(0.0, self._read_at + poll - time.time()) if self._read_at < began else poll
+        return 0.0 if wrote else min(until_poll, self._order.wait(decision, poll)) if order_due else until_poll
 
     def fail(self, reason: str) -> None:
         self._faults["sync"] = reason
@@ -105,7 +115,14 @@ class Sync:
         self.mirror.close()
 
     def _poll_finds_change(self, now: float) -> bool:
-        return now - self._polled_at >= self._context.config.poll_seconds and self._backend()[0] != self._listed
+        due = now - self._polled_at >= POLLS_A_LOOK_AT_SETTINGS * self._context.config.poll_seconds
+        return due and self._backend()[0] != self._listed
+
+    def _news_where_expected(self) -> bool:
+        """An event names no task, but most are about one that is being served, or that has just been written to."""
+        likely = self._order.served() | self._closer.written | self.mirror.copy_with_id.keys()
+        read_at = self.mirror.project.read_at
+        return bool(read_at and len(likely) <= 2 * IDS_A_REQUEST and self._reader.changes_among(likely, read_at))
 
     def _backend(self) -> tuple[Backend, Models]:
         try:
@@ -160,8 +177,7 @@ class Sync:
         return details, decider
 
     def _survey(self, backend: Backend, settings: Settings) -> None:
-        span = POLLS_A_SURVEY * self._context.config.poll_seconds + LATE_COMMIT_SECONDS
-        self._reader.late_changes(self._context.client.now() - span)
+        self._late.look()
         self._closer.refused.clear()
         if not settings.dry_run:
             self._checks.look_at_storages()
@@ -241,7 +257,7 @@ class Sync:
             return True
         wrote = self._closer.write(decision)
         self._order.blank_audits(decision)
-        if self._order.is_due(decision) and not self._order.wait():
+        if self._order.is_due(decision) and not self._order.wait(decision, self._context.config.poll_seconds):
             version, wrote = self._order.write(decision), True
             self._pruner.versions.add(version)
             details = replace(details, settings={**details.settings, "model_version": version})

@@ -85,6 +85,10 @@ class TaskReader:
         """The tasks that were created, answered or edited after `since`; all of them for None."""
         return map(_task, self._rows(_after(since), fields="all", include=_ALL_FIELDS))
 
+    def changed_among(self, ids: Collection[int], since: float) -> Iterator[RemoteTask]:
+        """Label Studio has no index of changes, so this costs the same in any project and `changed` does not."""
+        return map(_task, self._rows_by_id(ids, _ALL_FIELDS, since))
+
     def stamps(self, since: float | None) -> list[Stamp]:
         """The same tasks as `changed`, for a quarter of the cost."""
         return [_stamp(row) for row in self._rows(_after(since), include=_STAMP_FIELDS)]
@@ -96,10 +100,12 @@ class TaskReader:
     def predictions(self, ids: Collection[int]) -> dict[int, list[dict[str, Any]]]:
         return {row["id"]: row["predictions"] for row in self._rows_by_id(ids, "id,predictions")}
 
-    def _rows_by_id(self, ids: Collection[int], include: str) -> Iterator[dict[str, Any]]:
+    def _rows_by_id(self, ids: Collection[int], include: str, since: float | None = None) -> Iterator[dict[str, Any]]:
         ordered = sorted(ids)
         for start in range(0, len(ordered), IDS_A_REQUEST):
-            yield from self._rows([], selection(ordered[start : start + IDS_A_REQUEST]), fields="all", include=include)
+            yield from self._rows(
+                _after(since), selection(ordered[start : start + IDS_A_REQUEST]), fields="all", include=include
+            )
 
     def _rows(
         self, filters: list[dict[str, Any]], selected: dict[str, Any] | None = None, **params: str
