@@ -5,7 +5,6 @@ images, PYTHON is the interpreter of an environment with sentence-transformers a
 process, from tasks.csv to a .npy file. Run it twice if the models are not yet downloaded.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -28,6 +27,13 @@ from quorum_plugins.text import minilm
 
 FEW_LABELS = 200
 QUORUM = [sys.executable, "-m", "label_studio_quorum", "features"]
+# A child's peak memory starts from its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 TASKS = """
 import csv, os, sys, numpy
 model, folder, out = sys.argv[1:]
@@ -70,7 +76,6 @@ THEIRS = {
 
 def main(data_dirs: list[Path], peer: Path = Path(sys.executable)) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        # A child's peak memory starts from its parent's, so nothing is scored until all have run.
         runs = [(path, run(path, peer, Path(scratch, str(number)))) for number, path in enumerate(data_dirs)]
         for path, results in runs:
             folder = read_folder(path)
@@ -96,10 +101,8 @@ def run(path, peer, scratch):
 def cost(command):
     """CPU seconds, seconds on the clock, and peak megabytes as Linux counts them."""
     began = time.monotonic()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise SystemExit(f"{command[0]} failed")
-    return usage.ru_utime + usage.ru_stime, time.monotonic() - began, usage.ru_maxrss / 1024
+    cpu, kilobytes = map(float, subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]).split())
+    return cpu, time.monotonic() - began, kilobytes / 1024
 
 
 def recalls(rows, folder):
