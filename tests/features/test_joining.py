@@ -64,6 +64,12 @@ def test_a_narrow_input_is_heard_beside_a_wide_one(rng):
     assert hits(data, features="vectors").mean() < 0.65
 
 
+def test_an_input_that_tells_nothing_loses_its_say(rng):
+    weak = [{"vector": (0.15 * label + rng.normal(size=400)).tolist()} for label in TRUTH]
+    noisy = [one | {"item": rng.normal(size=30).tolist()} for one in weak]
+    assert hits(noisy).mean() > hits(weak).mean() - 0.05
+
+
 def test_a_task_is_judged_by_the_inputs_that_it_has(rng):
     data = [
         {"item": {"size": 100 + label + rng.normal(0, 0.2)}, "vector": (9 + label + rng.normal(size=50)).tolist()}

@@ -254,3 +254,12 @@ def test_faults_and_a_stopped_sync_show_with_findings_that_cannot_be_read(contex
 def test_an_odd_address_gets_a_page(http, path, status):
     reply = http.get(path, headers=BEARER, follow_redirects=True)
     assert (reply.status_code, reply.mimetype) == (status, "text/html")
+
+
+def test_a_signed_link_in_a_tasks_data_is_not_shown(context, http):
+    link = "https://user:hunter2@files.example.com/a.wav?Signature=hunter2"
+    fill(context.store, 2, label_config(names(4)), [{"audio": link, "more": {"copy": link}}], [], [])
+    for format in ("html", "json"):
+        page = http.get(f"/dashboard/projects/2/tasks/{FIRST_ID}?format={format}", headers=BEARER).text
+        assert "https://files.example.com/a.wav?…" in page
+        assert "hunter2" not in page

@@ -56,18 +56,26 @@ class Embedding:
     fingerprint: int
 
 
-def embed(features: Features | None, deleted: BoolArray, seed: int, previous: Embedding | None) -> Embedding | None:
+def embed(
+    features: Features | None,
+    deleted: BoolArray,
+    seed: int,
+    previous: Embedding | None,
+    weights: FeatureArray | None = None,
+) -> Embedding | None:
     """None if the features cannot tell tasks apart. `previous` saves the work if they have not changed."""
     if features is None or np.count_nonzero(features.known) < 2:
         return None
     tasks = np.flatnonzero(features.known)
     deleted, shuffled = deleted[tasks], np.random.default_rng([seed, 10]).permutation(len(tasks))
     fingerprint = zlib.crc32(np.ascontiguousarray(features.values).data, zlib.crc32(np.append(tasks, seed).data))
+    weights = np.ones(features.values.shape[1], np.float32) if weights is None else weights
+    fingerprint = zlib.crc32(weights.data, fingerprint)
     if previous is not None and previous.fingerprint == fingerprint:
         if np.array_equal(previous.deleted, deleted):
             return previous
         projection, coordinates = previous.projection, previous.coordinates
-    elif found := _project(features, tasks, np.sort(shuffled[:LANDMARKS])):
+    elif found := _project(features, tasks, np.sort(shuffled[:LANDMARKS]), weights):
         projection, coordinates = found
     else:
         return None
@@ -81,15 +89,22 @@ def embed(features: Features | None, deleted: BoolArray, seed: int, previous: Em
     return Embedding(projection, tasks, coordinates, deleted, region, tasks[typical], fingerprint)
 
 
-def _project(features: Features, tasks: IntArray, chosen: IntArray) -> tuple[Projection, FeatureArray] | None:
+def standardising(sample: FeatureArray) -> tuple[FeatureArray, FeatureArray] | None:
+    """Each column's centre and scale. None if none varies."""
+    spread = sample.std(axis=0)
+    varies = (np.ptp(sample, axis=0) > 0) & (spread > 0)
+    # Columns may be in any unit, but one that is nearly constant must not be blown up into noise.
+    return (sample.mean(axis=0), varies / (spread + 0.1 * np.median(spread[varies]))) if varies.any() else None
+
+
+def _project(
+    features: Features, tasks: IntArray, chosen: IntArray, weights: FeatureArray
+) -> tuple[Projection, FeatureArray] | None:
     """The projection that has the `chosen` of `tasks` for its landmarks, and the coordinates of them all."""
     sample = features.values[tasks[chosen]]
-    centre, spread = sample.mean(axis=0), sample.std(axis=0)
-    varies = (np.ptp(sample, axis=0) > 0) & (spread > 0)
-    if not varies.any():
+    if (found := standardising(sample)) is None:
         return None
-    # Columns may be in any unit, but one that is nearly constant must not be blown up into noise.
-    scale = varies / (spread + 0.1 * np.median(spread[varies]))
+    centre, scale = found[0], found[1] * weights
     landmarks = _directions(sample, centre, scale)
     kernel = _kernel(landmarks, landmarks)
     mean = kernel.mean(axis=0)

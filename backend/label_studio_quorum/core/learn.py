@@ -25,6 +25,7 @@ from label_studio_quorum.core.arrays import (
 from label_studio_quorum.core.embedding import Embedding, embed
 from label_studio_quorum.core.estimates import Usual, averages, estimate
 from label_studio_quorum.core.fitting import Fitting
+from label_studio_quorum.core.inputs import input_weights
 from label_studio_quorum.core.pooling import Pool, pool
 from label_studio_quorum.core.prevalence import assumed, evened
 from label_studio_quorum.core.ridge import MIN_EXAMPLES, Head
@@ -125,7 +126,8 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     """Passing the `previous` model changes nothing in the result, but saves most of the work on features."""
     real, scale = real_labels(snapshot, settings), scale_of(snapshot, settings)
     deleted = snapshot.tasks.deleted
-    embedding = embed(snapshot.features, deleted, snapshot.seed, previous.embedding if previous else None)
+    earlier = previous.embedding if previous else None
+    embedding = embed(snapshot.features, deleted, snapshot.seed, earlier, input_weights(snapshot, real))
     votes, final = _by_task(snapshot.votes, real)
     many = len(votes) > MANY_VOTES
     start = learn(_sample(snapshot), settings) if many else None

@@ -81,6 +81,11 @@ class Features:
     known: BoolArray
     """Shape (tasks,). False while a task's features are being computed, or if its file cannot be read."""
 
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """Of the inputs that lie side by side in `values`."""
+        return (self.values.shape[1],)
+
 
 @dataclass(frozen=True)
 class Snapshot:

@@ -42,6 +42,10 @@ class Part:
 class Joined(Features):
     parts: tuple[Part, ...]
 
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(part.taken for part in self.parts)
+
 
 def join(blocks: Sequence[Block], waiting: BoolArray | None = None) -> Features | None:
     """A task is known by the inputs that it has, unless it is `waiting` for another."""

@@ -1,6 +1,7 @@
 """What a task's page shows of its data."""
 
 import json
+import re
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -15,6 +16,8 @@ from label_studio_quorum.store.tables import ProjectRow, TaskRow
 LONGEST_TEXT = 20_000
 LONGEST_VALUE = 500
 MOST_LINES = 200
+
+_LINK = re.compile(r"""(https?://)(?:[^\s/"'<>]*@)?([^\s?"'<>]*)(\?[^\s"'<>]*)?""", re.IGNORECASE)
 
 
 def content_of(row: ProjectRow, task: TaskRow) -> Page:
@@ -53,5 +56,7 @@ def _pair(name: object, value: object, length: int = LONGEST_VALUE) -> tuple[str
 
 
 def _cut(text: str, length: int) -> str:
+    """For the page, where a link's password and query are left out, since they may be its signature."""
+    start = _LINK.sub(lambda link: link[1] + link[2] + "?…" * bool(link[3]), text[:length])
     # JSON lets task data hold half of a surrogate pair, which UTF-8 cannot.
-    return text[:length].encode(errors="replace").decode() + "…" * (len(text) > length)
+    return start.encode(errors="replace").decode() + "…" * (len(text) > length)
