@@ -1,6 +1,5 @@
 """`quorum serve` as a process of its own, and the commands that an operator would run beside it."""
 
-import json
 import os
 import subprocess
 import sys
@@ -11,6 +10,8 @@ from typing import Any, Self
 from label_studio_quorum.demo.processes import LOOPBACK, Child, free_port
 from label_studio_quorum.demo.studio import Studio
 from label_studio_quorum.errors import UNEXPECTED_FAULT, QuorumError
+from label_studio_quorum.store.database import existing_store
+from label_studio_quorum.store.standing import status_of
 
 # The rest of an operator's QUORUM_* variables belong to their real installation.
 _INHERITED = ("QUORUM_CACHE_DIR",)
@@ -61,7 +62,12 @@ class Backend:
         self.run("connect", project, "--url", self.url, *(f"--set={assignment}" for assignment in assignments))
 
     def status(self, project: int) -> dict[str, Any]:
-        return dict(json.loads(self.run("status", project, "--json")))
+        """Read here, since a command for each of many polls would take a whole core."""
+        store = existing_store(Path(self.environment["QUORUM_DATA_DIR"]), self.environment.get("QUORUM_DATABASE_URL"))
+        try:
+            return status_of(store.project(project))
+        finally:
+            store.engine.dispose()
 
     def caught_up(self, project: int, since: float) -> bool:
         """Whether Quorum has acted on all that happened before `since`, in epoch seconds, and has no work under way."""

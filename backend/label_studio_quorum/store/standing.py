@@ -1,6 +1,6 @@
 """Whether a project is being served, as far as its row tells."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from label_studio_quorum.store.tables import ProjectRow
 
@@ -16,3 +16,9 @@ def standing_of(project: ProjectRow, now: float) -> Standing:
     if "synced_at" not in project.report:
         return "unread"
     return "stale" if now - project.report["synced_at"] > STALE_SECONDS else "running"
+
+
+def status_of(project: ProjectRow) -> dict[str, Any]:
+    """What `quorum status --json` prints."""
+    about = {"project": project.id, "title": project.title, "stage": project.stage, "settings": project.settings}
+    return {**about, "caught_up": False, "faults": [], **project.report}
