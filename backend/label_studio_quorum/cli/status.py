@@ -35,13 +35,11 @@ def status(
     console.print(printable(f"Project {row.id}: {row.title} ({_standing(row)})"), style="bold")
     if "tasks" in report:
         console.print(_summary(report))
-        questions = report.get("questions", ())
-        for part in questions if len(questions) > 1 else [report]:
-            if part is not report:
-                console.print(printable(f"\nQuestion {part['name']}"), style="bold")
-                console.print(_question(part))
-            if part["annotators"]:
-                console.print(_annotators(part))
+        several = report["questions"] if len(report.get("questions", ())) > 1 else []
+        if several:
+            console.print(_questions(several))
+        if report["annotators"]:
+            console.print(_trust_by_question(several) if several else _annotators(report))
     if report.get("remark"):
         console.print(printable(report["remark"]))
     for fault in row.report.get("faults", ()):
@@ -72,8 +70,8 @@ def _summary(report: dict[str, Any]) -> Table:
         table.add_row(
             "Saved", f"{1 - spent / fixed:.0%}: {spent:,} votes closed {savings['closed']:,} tasks; {compared}"
         )
-    if len(report.get("questions", ())) < 2:
-        _add_audit(table, report["audit"])
+    if len(report.get("questions", ())) < 2 and report["audit"]["audited"]:
+        table.add_row("Audit", _audit(report["audit"]))
     if features["total"]:
         table.add_row("Features", f"{features['done']:,} of {features['total']:,}")
     if report["settings"]:
@@ -81,33 +79,56 @@ def _summary(report: dict[str, Any]) -> Table:
     return table
 
 
-def _question(part: dict[str, Any]) -> Table:
-    settled = {source: count for source, count in part["sources"].items() if source != "guess"}
-    table = Table.grid(padding=(0, 2))
-    table.add_row("Settled", f"{sum(settled.values()):,} of {sum(part['sources'].values()):,}{_parts(settled)}")
-    _add_audit(table, part["audit"])
+def _questions(parts: list[dict[str, Any]]) -> Table:
+    table = _table("Question")
+    for heading in ("Settled", *["Audit"] * any(part["audit"]["audited"] for part in parts)):
+        table.add_column(heading)
+    for part in parts:
+        settled = {source: count for source, count in part["sources"].items() if source != "guess"}
+        progress = f"{sum(settled.values()):,} of {sum(part['sources'].values()):,}{_parts(settled)}"
+        table.add_row(printable(part["name"]), progress, *[_audit(part["audit"])] * bool(part["audit"]["audited"]))
     return table
 
 
-def _add_audit(table: Table, audit: dict[str, Any]) -> None:
-    if audit["audited"]:
-        bound = "" if audit["bound"] is None else f"; machine labels are wrong at most {audit['bound']:.1%} of the time"
-        table.add_row("Audit", f"{audit['errors']:,} errors in {audit['audited']:,} tasks{bound}")
+def _trust_by_question(parts: list[dict[str, Any]]) -> Table:
+    """`--json` and the dashboard have all that each trust rests on."""
+    table = _table("Annotator")
+    table.add_column("Votes", justify="right")
+    table.add_column("Trust, lowest first")
+    people = zip(*(part["annotators"] for part in parts), strict=True)
+    for person in sorted(people, key=lambda person: -min(one["trust"] for one in person)):
+        asked = sorted(zip(parts, person, strict=True), key=lambda pair: pair[1]["trust"])
+        trusts = ", ".join(f"{part['name']} {_trust(one)}" for part, one in asked if one["votes"])
+        table.add_row(printable(person[0]["email"]), f"{max(one['votes'] for one in person):,}", printable(trusts))
+    return table
+
+
+def _audit(audit: dict[str, Any]) -> str:
+    bound = "" if audit["bound"] is None else f"; machine labels are wrong at most {audit['bound']:.1%} of the time"
+    return f"{audit['errors']:,} errors in {audit['audited']:,} tasks{bound}"
+
+
+def _trust(person: dict[str, Any]) -> str:
+    return f"{person['trust']:.0f}" + ("" if person["carries_weight"] else " (no weight)")
+
+
+def _table(first: str) -> Table:
+    table = Table(box=None, padding=(0, 1), pad_edge=False, title=" ")
+    table.add_column(first, overflow="fold")
+    return table
 
 
 def _annotators(report: dict[str, Any]) -> Table:
     signals = ("repeats", "controls", "agreement")
-    table = Table(box=None, padding=(0, 1), pad_edge=False, title=" ")
-    table.add_column("Annotator", overflow="fold")
+    table = _table("Annotator")
     for heading in ("trust", "votes", *signals):
         table.add_column(heading.capitalize(), justify="right")
     for person in sorted(report["annotators"], key=lambda person: -person["trust"]):
-        trust = f"{person['trust']:.0f}" + ("" if person["carries_weight"] else " (no weight)")
         shares = (
             f"{person[name]['share']:.0%} of {person[name]['count']}" if person[name]["count"] else "-"
             for name in signals
         )
-        table.add_row(printable(person["email"]), trust, f"{person['votes']:,}", *shares)
+        table.add_row(printable(person["email"]), _trust(person), f"{person['votes']:,}", *shares)
     return table
 
 

@@ -58,7 +58,8 @@ def _check_from_outside(case: Case, config: Config, url: str | None, default_url
     form = settings = None
     try:
         form = parse_form(case.details.label_config)
-        yield Finding("Label config", "ok", "Quorum can serve it")
+        several = len(form.questions) > 1 and not form.remark
+        yield Finding("Label config", "ok", "Quorum can serve it" + f". It decides {form.names}" * several)
         if form.remark:
             yield Finding("Label config", "note", form.remark)
         settings = settings_for(case.details.label_config, backend.extra_params if backend else None)

@@ -62,8 +62,12 @@ def examine(
     time: float,
     timings: Timings | None = None,
     untouched: BoolArray | None = None,
+    savings: Savings | None = None,
 ) -> tuple[Findings, TaskTable]:
-    """The last checkpoint is the present. `untouched` tasks were finished before connecting and have no final label."""
+    """The last checkpoint is the present. `untouched` tasks were finished before connecting and have no final label.
+
+    `savings` are the whole form's, since a vote is saved only if no question needs it.
+    """
     snapshot, votes, weighed = moment.snapshot, moment.snapshot.votes, weigh(moment)
     timings = timings or Timings(np.empty(0, dtype=np.int64), np.empty(0), np.empty(0))
     people = people_of(moment, weighed, names, timings, checkpoints)
@@ -71,11 +75,12 @@ def examine(
     doubted = [person.number for person in people if any(flag.kind != "too_fast" for flag in person.flags)]
     unreliable = np.isin(np.arange(moment.annotators), doubted)
     table = task_table(moment, weighed, snapshot.tasks.finished_before if untouched is None else untouched, unreliable)
-    agreement, savings, seconds = agreement_of(moment, unreliable), savings_of(moment), usual_seconds(timings.seconds)
+    agreement, seconds = agreement_of(moment, unreliable), usual_seconds(timings.seconds)
+    savings = savings or savings_of(moment)
     audit = audit_report(snapshot, moment.model, moment.state, moment.settings)
     findings = Findings(
         time=time,
-        labels=snapshot.labels,
+        labels=moment.names,
         bands=moment.bands.names,
         tolerance=moment.scale.tolerance if moment.scale else None,
         tasks=int(np.count_nonzero(~snapshot.tasks.deleted)),

@@ -80,5 +80,5 @@ def _one_answer(moment: Moment, own: IntArray, others: IntArray, written_off: bo
         said = np.append(said, votes.label[meanwhile][votes.annotator[meanwhile] != votes.annotator[own[0]]])
     if not written_off and (len(said) < FEWEST or moment.close[favourite, said].mean() > OTHERS_SHARE):
         return None
-    name = moment.snapshot.labels[favourite]
+    name = moment.names[favourite]
     return Flag("one_answer", f"{same.sum()} of their last {len(label)} answers were “{name}”.")

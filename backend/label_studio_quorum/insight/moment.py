@@ -1,5 +1,6 @@
 """A project as one decision left it: what every figure is worked out from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,6 +56,8 @@ class Moment:
     state: State
     plan: Plan
     settings: Settings
+    in_words: Callable[[str], str] = str
+    """How a label reads on a page."""
 
     @property
     def tasks(self) -> int:
@@ -64,6 +67,10 @@ class Moment:
     @property
     def annotators(self) -> int:
         return len(self.snapshot.last_active)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(self.in_words, self.snapshot.labels))
 
     @cached_property
     def scale(self) -> Scale | None:
@@ -105,7 +112,7 @@ class Moment:
 
     @cached_property
     def bands(self) -> Bands:
-        labels = self.snapshot.labels
+        labels = self.names
         if not self.scale or len(labels) <= MAX_BANDS:
             return Bands(labels, np.arange(len(labels)))
         # The top of the scale joins the last range, so that 0 to 100 is cut at the tens.

@@ -12,6 +12,7 @@ from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.insight.findings import examine
 from label_studio_quorum.insight.history import checkpoint
 from label_studio_quorum.insight.people import Timings
+from label_studio_quorum.insight.savings import savings_of
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.decision import Decision
 from label_studio_quorum.jobs.latest import Latest
@@ -75,11 +76,13 @@ def analyse(store: Store, project: int, decision: Decision) -> None:
         emails = list(names)
     timings = _timings(store, project, decision.form.questions[0].name)
     untouched, now = _untouched(store, project, len(decision.rank)), time.time()
+    savings = savings_of(replace(decision.first), decision.plan)
     for outcome in decision.outcomes:
         # A copy, so that the large arrays that it caches are let go afterwards.
         moment, question = replace(outcome.moment), outcome.question.name
         checkpoints = checkpoints_until(store, project, question, checkpoint(moment, now))
-        save_findings(store, project, question, *examine(moment, emails, checkpoints, now, timings, untouched))
+        found = examine(moment, emails, checkpoints, now, timings, untouched, savings)
+        save_findings(store, project, question, *found)
 
 
 def _differ(one: Decision, other: Decision) -> bool:

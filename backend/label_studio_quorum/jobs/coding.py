@@ -15,9 +15,8 @@ from label_studio_quorum.core.plan import Plan
 from label_studio_quorum.core.snapshot import NO_LABEL, Votes
 from label_studio_quorum.core.votes import on_task
 from label_studio_quorum.jobs.ballots import Keys
-from label_studio_quorum.label_studio.questions import BLANK, Question, Ticks, as_key
+from label_studio_quorum.label_studio.questions import BLANK, BLANK_NAME, Question, Ticks, as_key
 
-BLANK_NAME = "(no answer)"
 NAMED_SETS = 128
 """The first so many sets of ticks each get a label, which the model can learn."""
 SPARE_LABELS = 8

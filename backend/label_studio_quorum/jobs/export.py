@@ -115,7 +115,7 @@ def export_model(store: Store, project: ProjectRow, path: Path, question: str | 
         decision = _decided(store, connection, project)
     names, settings = [one.name for one in decision.form.questions], decision.settings
     if question not in names and (question or len(names) > 1):
-        raise QuorumError(f"project {project.id} asks {', '.join(map(repr, names))}; pick one with --question")
+        raise QuorumError(f"project {project.id} asks {decision.form.names}; pick one with --question")
     moment = decision.outcomes[names.index(question or names[0])].moment
     if (maker := maker_for(project.label_config, settings)) is None:
         raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")

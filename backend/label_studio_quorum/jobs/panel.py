@@ -68,7 +68,7 @@ class Part:
         plan = _kept_open(snapshot, plan, (answer == NO_LABEL) & (plan.label != NO_LABEL))
         if not settings.dry_run:
             plan = _until_work_resumes(snapshot, plan, now)
-        moment = Moment(snapshot, model, state, plan, settings)
+        moment = Moment(snapshot, model, state, plan, settings, self.question.key_in_words)
         return Outcome(self.question, moment, answer, snapshots.keys, snapshots.coding)
 
     def _by_ticks(self, snapshot: Snapshot, plan: Plan, answer: IntArray, choices: Choices, now: float) -> Plan:

@@ -17,13 +17,16 @@ class Form:
     """The names of free-text fields that need not be filled in."""
 
     @property
+    def names(self) -> str:
+        return ", ".join(repr(question.name) for question in self.questions)
+
+    @property
     def remark(self) -> str | None:
         """What the admin must know of the parts that are left to people."""
         if not self.manual:
             return None
-        decided = ", ".join(repr(question.name) for question in self.questions)
         return (
-            f"Quorum decides {decided}, and closes a task on that alone. It does not compare or merge "
+            f"Quorum decides {self.names}, and closes a task on that alone. It does not compare or merge "
             f"{', '.join(self.manual)}: they stay in people's own annotations and are not in the final label. "
             "Every task goes to a person, and the model finishes none"
         )
@@ -40,6 +43,9 @@ class Form:
         """A form with nothing in it is a slip, unless it asks above all what applies: which ticks, or which spans."""
         shown = [question for question in self.questions if not question.conditions]
         return all(question.optional for question in shown) and bool(self.manual or shown[0].asks_what_applies)
+
+    def question(self, name: str) -> Question:
+        return next(question for question in self.questions if question.name == name)
 
     def values_in(self, result: object) -> dict[str, Value | None]:
         """By question. None where there is no answer, and the empty list where leaving it blank is one."""

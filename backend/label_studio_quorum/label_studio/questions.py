@@ -24,6 +24,7 @@ Data = dict[str, Any]
 
 BLANK = ""
 """The label of a single choice or a number that was left blank."""
+BLANK_NAME = "(no answer)"
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,13 @@ class Question:
 
     def label_of(self, key: str, data: Data) -> str | None:
         return key
+
+    def in_words(self, label: str) -> str:
+        """For people to read."""
+        return label or BLANK_NAME
+
+    def key_in_words(self, key: str) -> str:
+        return self.in_words(key)
 
     def decoy_in(self, key: str, decoys: Collection[str]) -> str | None:
         return key if key in decoys else None
@@ -215,12 +223,8 @@ class Ticks(Question):
             return value[0] if len(value) == 1 else None if value else BLANK
         return as_key(value)
 
-    def value_for(self, label: str) -> Value:
-        """The label may be from before the question took several ticks."""
-        with suppress(ValueError):
-            if not self._is_plain and isinstance(ticks := json.loads(label), list):
-                return ticks
-        return [] if label == BLANK else [label]
+    def value_for(self, label: str) -> list[Any]:
+        return [label] if self._is_plain and label != BLANK else _ticks_in(label)
 
     def key_for(self, value: Value, data: Data) -> str | None:
         if not isinstance(value, list) or len(value) > (self.most or len(value)) or not (value or self.optional):
@@ -238,6 +242,12 @@ class Ticks(Question):
             return self.label_for(json.loads(key)) if self._is_plain else key
         offered, places = self.offered(data), json.loads(key)
         return self.label_for([offered[at - 1] for at in places]) if max(places, default=0) <= len(offered) else None
+
+    def in_words(self, label: str) -> str:
+        return _spoken(self.value_for(label))
+
+    def key_in_words(self, key: str) -> str:
+        return _spoken(_ticks_in(key))
 
     def decoy_in(self, key: str, decoys: Collection[str]) -> str | None:
         return next((one for one in decoys if Condition((), frozenset([one])).met_by(json.loads(key))), None)
@@ -262,6 +272,22 @@ class Ticks(Question):
 def as_key(ticks: Collection[Any]) -> str:
     """One spelling for a set of ticks, whatever order they were ticked in."""
     return json.dumps([tick for tick, _ in groupby(sorted(ticks))], ensure_ascii=False)
+
+
+def _ticks_in(text: str) -> list[Any]:
+    """Any other text than a list is one tick: a decoy, or a label from before the question took several."""
+    with suppress(ValueError):
+        if isinstance(ticks := json.loads(text), list):
+            return ticks
+    return [] if text == BLANK else [text]
+
+
+def _spoken(ticks: list[Any]) -> str:
+    words = (
+        " > ".join(map(str, tick)) if isinstance(tick, list) else tick if isinstance(tick, str) else f"choice {tick}"
+        for tick in ticks
+    )
+    return ", ".join(words) or BLANK_NAME
 
 
 def is_variable(choice: str) -> bool:

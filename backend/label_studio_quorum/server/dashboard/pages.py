@@ -2,18 +2,19 @@
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
 from sqlalchemy import select
 from werkzeug.exceptions import NotFound
 
-from label_studio_quorum.insight.display.rows import task_line
+from label_studio_quorum.insight.display.rows import TaskLine, task_line
 from label_studio_quorum.insight.findings import Findings
 from label_studio_quorum.insight.tasks import LISTS
 from label_studio_quorum.jobs.features import maker_for
 from label_studio_quorum.label_studio.label_config import parse_form
+from label_studio_quorum.label_studio.questions import Question
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.findings import load_findings, load_with_tasks
@@ -38,7 +39,9 @@ class Health:
     remark: str | None
     """What the form needs that Quorum does not decide."""
     questions: list[str]
+    tasks: int | None
     open: int | None
+    parked: int | None
     features: dict[str, Any] | None
     settings: dict[str, Any]
     """Those that differ from the defaults."""
@@ -55,7 +58,9 @@ def health_of(row: ProjectRow) -> Health:
         faults=report.get("faults", []),
         remark=report.get("remark"),
         questions=[question.name for question in parse_form(row.label_config).questions] if row.label_config else [],
+        tasks=report.get("tasks"),
         open=report.get("open"),
+        parked=report.get("parked"),
         features=report.get("features"),
         settings=row.settings,
     )
@@ -101,11 +106,26 @@ def tasks_page(store: Store, row: ProjectRow, question: str, name: str | None, p
     name = name or next((one for one in wanted_first if counts[one]), "suspected")
     shown, place = _paged(counts[name], page)
     numbers = table.listed(name)[shown].tolist()
-    query = select(TaskRow.number, TaskRow.id).filter_by(project=row.key).where(TaskRow.number.in_(numbers))
+    query = select(TaskRow.number, TaskRow.id, TaskRow.answers).filter_by(project=row.key)
     with store.session() as session:
-        ids = {found.number: found.id for found in session.execute(query)}
-    lines = [task_line(findings, table, number, ids[number]) for number in numbers]
+        tasks = {task.number: task for task in session.execute(query.where(TaskRow.number.in_(numbers)))}
+    asked = parse_form(row.label_config).question(question)
+    lines = [
+        with_label(task_line(findings, table, number, tasks[number].id), settled_label(asked, tasks[number].answers))
+        for number in numbers
+    ]
     return {"findings": findings, "counts": counts, "list": name, "tasks": lines, **place}
+
+
+def settled_label(question: Question, answers: dict[str, list[str]]) -> str | None:
+    _, label = answers.get(question.name, (None, None))
+    return None if label is None else question.in_words(label)
+
+
+def with_label(line: TaskLine, settled: str | None) -> TaskLine:
+    """The findings know only the core's labels, which may stand for a pooled set or for a place in a task's list."""
+    is_ours = line.status in ("agreed", "expert", "unresolved")
+    return replace(line, label=settled) if is_ours and line.label and settled else line
 
 
 def _paged(rows: int, page: int) -> tuple[slice, Page]:

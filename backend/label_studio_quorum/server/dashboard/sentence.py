@@ -6,7 +6,7 @@ from label_studio_quorum.insight.display.render import counted, percent
 from label_studio_quorum.insight.display.rows import TaskLine
 from label_studio_quorum.insight.findings import Findings
 from label_studio_quorum.insight.weights import FAINT
-from label_studio_quorum.jobs.coding import BLANK_NAME
+from label_studio_quorum.label_studio.questions import BLANK_NAME
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.tables import DecisionRow, TaskRow
 
@@ -42,6 +42,8 @@ class Case:
     votes: list[Vote]
     """Those that stand."""
     rank: int
+    pooled: bool = False
+    """The question takes several ticks."""
 
 
 def is_left_alone(task: TaskRow) -> bool:
@@ -56,13 +58,13 @@ def sentence(case: Case, findings: Findings | None, settings: Settings) -> str:
         majority = f" The plain majority is “{line.label}”." if line and line.label else ""
         return f"This task was finished before Quorum was connected, with {given}, and is left as it was.{majority}"
     if not case.asked:
-        return "This task does not ask this question, given its other answers."
+        return "This task does not ask this question: it is hidden, is left blank, or came after the task had closed."
     if case.source == "guess":
         if task.source != "guess":
             return "Quorum closed this task with no answer to this question, since nobody is left to ask."
         return _not_closed(case)
     verb = "would close" if settings.dry_run else "closed"
-    label = "with no label" if case.label is None else f"as “{case.label or BLANK_NAME}”"
+    label = "with no label" if case.label is None else f"as “{case.label}”"
     if task.source == "guess":
         return f"Quorum settled this question {label}{_reason(case, findings, settings)} The task waits for another."
     return f"Quorum {verb} this task {label}{_reason(case, findings, settings)}"
@@ -109,8 +111,10 @@ def _reason(case: Case, findings: Findings | None, settings: Settings) -> str:
 
 
 def _backing(case: Case, tolerance: float | None) -> str:
-    label, answers = case.label or BLANK_NAME, [vote.answer for vote in case.votes]
-    if tolerance is None or case.label is None:
+    label, answers = case.label, [vote.answer for vote in case.votes]
+    if case.pooled and label not in answers:
+        return f"no vote gives this very set, which is pooled tick by tick from {counted(len(answers), 'vote')}"
+    if tolerance is None or label is None or label == BLANK_NAME:
         behind, how = answers.count(label), "for"
     else:
         gaps = [abs(float(answer) - float(label)) for answer in answers if answer and answer != BLANK_NAME]

@@ -5,11 +5,10 @@ from werkzeug.exceptions import NotFound
 
 from label_studio_quorum.insight.display.rows import task_line
 from label_studio_quorum.insight.tasks import DELETED, TaskTable
-from label_studio_quorum.jobs.coding import BLANK_NAME
 from label_studio_quorum.label_studio.label_config import parse_form
-from label_studio_quorum.label_studio.questions import Question, Value
+from label_studio_quorum.label_studio.questions import Question, Ticks, Value
 from label_studio_quorum.server.dashboard.content import content_of
-from label_studio_quorum.server.dashboard.pages import Page
+from label_studio_quorum.server.dashboard.pages import Page, settled_label, with_label
 from label_studio_quorum.server.dashboard.sentence import Case, Vote, is_left_alone, sentence
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
@@ -31,12 +30,12 @@ def find_task(store: Store, row: ProjectRow, id: int) -> TaskRow:
 
 def task_page(store: Store, row: ProjectRow, name: str, id: int) -> Page:
     task, settings = find_task(store, row, id), Settings(**row.settings)
-    question = next(one for one in parse_form(row.label_config).questions if one.name == name)
-    source, label = task.answers.get(name, ("guess", None))
+    question = parse_form(row.label_config).question(name)
+    source, label = task.answers.get(name, ["guess"])[0], settled_label(question, task.answers)
     findings, table = load_with_tasks(store, row.key, name) or (None, None)
     line, beliefs = None, []
     if findings and table and task.number < len(table.status) and table.status[task.number] != DELETED:
-        line = task_line(findings, table, task.number, id)
+        line = with_label(task_line(findings, table, task.number, id), label)
         columns = (column[task.number].tolist() for column in (table.belief, table.opinion, table.likeliest))
         beliefs = [
             {"label": findings.bands[band], "belief": belief, "model": opinion if line.model_label else None}
@@ -47,12 +46,13 @@ def task_page(store: Store, row: ProjectRow, name: str, id: int) -> Page:
     last = _in_force(task, name, decisions, settings)
     asked = line is not None or table is None or task.number >= len(table.status)
     rank = int(table.rank[task.number]) if table and line else -1
+    pooled = isinstance(question, Ticks) and question.most != 1
     return {
         "findings": findings,
         "id": id,
         "content": content_of(row, task),
         "sentence": sentence(
-            Case(task, source, label, asked, line, last, [vote for vote in votes if vote.stands], rank),
+            Case(task, source, label, asked, line, last, [vote for vote in votes if vote.stands], rank, pooled),
             findings,
             settings,
         ),
@@ -61,7 +61,8 @@ def task_page(store: Store, row: ProjectRow, name: str, id: int) -> Page:
         "beliefs": beliefs,
         "votes": votes,
         "decisions": [
-            {name: getattr(one, name) for name in ("time", "source", "label", "confidence", "votes")}
+            {name: getattr(one, name) for name in ("time", "source", "confidence", "votes")}
+            | {"label": None if one.label is None else question.in_words(one.label)}
             for one in decisions
         ],
     }
@@ -103,7 +104,7 @@ def _votes(store: Store, task: TaskRow, question: Question, settings: Settings, 
 
 
 def _written(question: Question, value: Value) -> str:
-    return f"{value:.12g}" if isinstance(value, int | float) else question.label_for(value) or BLANK_NAME
+    return f"{value:.12g}" if isinstance(value, int | float) else question.in_words(question.label_for(value) or "")
 
 
 def _decisions(store: Store, task: TaskRow, question: str) -> list[DecisionRow]:
