@@ -2,9 +2,14 @@
 
 import csv
 import json
+import re
+from functools import partial
 from types import SimpleNamespace
 
+import httpx
+
 from tests.e2e.observing import assert_one_final_label_each, assert_untouched, finals_of, open_ids, own_tasks
+from tests.harness import wait_for
 
 EVERY_KIND = """<View>
   <Text name="left" value="$left"/><Text name="right" value="$right"/>
@@ -120,12 +125,27 @@ def test_a_task_closes_once_each_of_its_questions_is_settled(quorum, label_studi
     quorum.run("export", project.id, "--out", tmp_path / "labels.jsonl")
     records = list(map(json.loads, (tmp_path / "labels.jsonl").read_text().splitlines()))
     assert {one["question"]: one["label"] for one in records[8:16]}["moods"] == ["hungry", "loud"]
-    assert "Question better" in quorum.run("status", project.id)
+    assert re.search(r"better +18 of 18", quorum.run("status", project.id))
+
+    quorum.run("export", project.id, "--out", tmp_path / "tasks.json")
+    again = text_project(label_studio, EVERY_KIND, 1)
+    again.admin.post(f"/api/projects/{again.id}/import", json.loads((tmp_path / "tasks.json").read_text()))
+    imported = [one for _, task in sorted(own_tasks(again).items()) for one in task["predictions"]]
+    assert list(map(values_of, imported)) == [truth(n) for n in range(18)]
+
+    def shown(question):
+        address = f"{quorum.url}/dashboard/projects/{project.id}/tasks"
+        query = {"question": question, "list": "agreed", "format": "json"}
+        page = httpx.get(address, params=query, auth=("", label_studio.password)).json()
+        return next((line["label"] for line in page.get("tasks", ()) if line["task"] == ids[4]), None)
+
+    labels = [wait_for(partial(shown, name), "the figures") for name in ("moods", "place", "caption", "flag")]
+    assert labels == ["hungry, loud", "Inside > Barn", "b 4", "(no answer)"]
 
 
 def test_spans_are_left_to_people_and_a_question_can_be_added(quorum, label_studio, account):
-    project = text_project(label_studio, WITH_SPANS, 3)
-    first, second, third = sorted(own_tasks(project))
+    project = text_project(label_studio, WITH_SPANS, 4)
+    first, second, third, fourth = sorted(own_tasks(project))
     team = [account(f"careful-{number}") for number in (1, 2, 3)]
     quorum.connect(project.id, ["features=none", "check_rate=0"])
     span = {
@@ -156,3 +176,12 @@ def test_spans_are_left_to_people_and_a_question_can_be_added(quorum, label_stud
     assert (values_of(after.pop(third)[0]), before.pop(third)) == (values, [])
     assert after == before
     assert_untouched(project, given)
+
+    # A final label leaves its blanks out, which a new connection must not take for questions left unresolved.
+    for person in team:
+        submit(person, fourth, annotation({"size": {"rating": 2}}))
+    sources = quorum.wait_until_caught_up(project.id)["sources"]
+    before = finals_of(project)
+    quorum.run("detach", project.id)
+    quorum.connect(project.id, ["features=none"])
+    assert (quorum.wait_until_caught_up(project.id)["sources"], finals_of(project)) == (sources, before)
