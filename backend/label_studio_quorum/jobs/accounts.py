@@ -97,8 +97,7 @@ class Accounts:
         with self._store.lock("account"), self._store.session() as session:
             account = session.get(Account, url)
             if account is None:
-                email = f"quorum-{secrets.token_hex(3)}{OWN_DOMAIN}"
-                account = Account(url=url, email=email, password=self._admin.auth.password_for(email))
+                account = self._named_anew(Account(url=url, email="", password=""))
                 session.add(account)
                 # Stored first, so that a crash cannot leave an account whose password nobody knows.
                 session.commit()
@@ -107,7 +106,12 @@ class Accounts:
                 session.commit()
             return LabelStudio(url, account.token)
 
-    def _new_token(self, account: Account) -> str:
+    def _named_anew(self, account: Account) -> Account:
+        account.email = f"quorum-{secrets.token_hex(3)}{OWN_DOMAIN}"
+        account.password = self._admin.auth.password_for(account.email)
+        return account
+
+    def _new_token(self, account: Account, may_move: bool = True) -> str:
         try:
             try:
                 login = log_in(account.url, account.email, account.password)
@@ -123,6 +127,9 @@ class Accounts:
         except LabelStudioError as error:
             if error.may_pass:
                 raise
+            # With a recent PyJWT, Label Studio lists no tokens, so an account's earlier one cannot be revoked.
+            if error.status == 409 and may_move:
+                return self._new_token(self._named_anew(account), may_move=False)
             raise QuorumError(
                 f"Quorum cannot sign up for the account that writes final labels ({error}); "
                 "make an account for it, and set QUORUM_ACCOUNT_API_KEY to that account's token"
