@@ -88,10 +88,24 @@ def test_a_task_is_judged_by_the_inputs_that_it_has(rng):
         (lambda rng: {"peaks": rng.normal(size=rng.integers(8, 99)).tolist()}, None),
         (lambda rng: {"box": rng.random(4).tolist(), "ids": list(range(20)), "words": ["1.5"] * 9}, None),
         (lambda rng: {"item": rng.normal(size=8).tolist()}, None),
+        (lambda rng: {"members": [3, 7], "featured": [4, 9], "feature_ids": [2, 5]}, None),
+        (lambda rng: {"class_vector": np.eye(9)[rng.integers(9)].tolist()}, None),
+        (lambda rng: {"softLabel": rng.dirichlet(np.ones(9)).tolist(), "gold_vec": [0.9, 0.1]}, None),
+        (lambda rng: {"yamnet_scores": rng.dirichlet(np.ones(9)).tolist()}, "yamnet_scores"),
+        (lambda rng: {"textEmb": rng.integers(-128, 128, 4).tolist()}, "textEmb"),
     ],
 )
 def test_vectors_are_told_from_other_lists(rng, make, key):
     assert find_key([make(rng) for _ in range(20)], shown=["item"]) == key
+
+
+@pytest.mark.parametrize(
+    ("config", "method", "last"),
+    [(CALL, "quorum", "vectors:peaks"), (CALL, "dal", "table"), ("<View/>", "dal", "vectors:peaks")],
+)
+def test_a_papers_method_reads_vectors_unasked_only_if_it_has_nothing_else(rng, config, method, last):
+    data = [{"peaks": rng.normal(size=20).tolist()} for _ in range(5)]
+    assert extractor_for(config, Settings(method=method)).for_tasks(data)[-1].name == last
 
 
 def test_a_vector_that_is_unlike_the_others_is_left_out():

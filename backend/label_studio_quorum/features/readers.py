@@ -66,8 +66,9 @@ class Readers:
 def choose_readers(inputs: Sequence[Input], settings: Settings) -> Readers | None:
     """None to run without a model. The `features` setting, if there is one, lists all that is read."""
     if settings.features is None:
-        defaults = (_default_reader(shown, settings) for shown in inputs)
-        return Readers(tuple(filter(None, defaults))[:MAX_INPUTS], True, tuple(inputs))
+        defaults = tuple(filter(None, (_default_reader(shown, settings) for shown in inputs)))
+        # Only the default method learns to pass over an input that tells nothing.
+        return Readers(defaults[:MAX_INPUTS], settings.method == "quorum" or not defaults, tuple(inputs))
     names = settings.feature_names
     if [name.lower() for name in names] == ["none"]:
         return None

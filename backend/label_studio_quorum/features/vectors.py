@@ -18,7 +18,9 @@ NARROWEST_UNNAMED = 8
 SAMPLE = 200
 ALIKE = 0.8
 
-_NAMED = re.compile(r"emb|vec|feat", re.IGNORECASE)
+_NAMED = re.compile(r"embed|vector|\b(embs?|vecs?|feats?|features?)\b")
+_ANSWERS = re.compile(r"\b(labels?|targets?|truths?|gold|answers?|votes?|hot|onehot|ids?)\b")
+_BETWEEN_WORDS = re.compile(r"[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])")
 
 
 def find_key(data: Sequence[Mapping[str, object]], shown: Collection[str]) -> str | None:
@@ -27,14 +29,12 @@ def find_key(data: Sequence[Mapping[str, object]], shown: Collection[str]) -> st
     for values in _sample(data):
         for key, value in values.items():
             if key not in shown and (vector := _vector(value)) is not None:
-                # Whole numbers are more often ids than measurements.
-                telling = len(vector) >= NARROWEST_UNNAMED and (vector % 1).any()
-                widths[key][len(vector) if telling or _NAMED.search(key) else 0] += 1
+                widths[key][len(vector) if _is_telling(key, vector) else 0] += 1
     found = []
     for key, counts in widths.items():
         [(width, count)] = counts.most_common(1)
         if width > 1 and count >= max(2, ALIKE * counts.total()):
-            found.append((bool(_NAMED.search(key)), count, width, key))
+            found.append((bool(_NAMED.search(_words(key))), count, width, key))
     return max(found)[-1] if found else None
 
 
@@ -51,6 +51,18 @@ def vector_features(values: Sequence[object], width: int) -> Features:
         if vector is not None and len(vector) == width:
             rows[number], known[number] = vector, True
     return Features(rows, known)
+
+
+def _is_telling(key: str, vector: FeatureArray) -> bool:
+    """A list that may spell out the answer would make the model look right, so it is only read when it is asked for."""
+    if _ANSWERS.search(words := _words(key)) or np.isin(vector, (0, 1)).all():
+        return False
+    # Whole numbers are more often ids than measurements.
+    return bool(_NAMED.search(words) or (len(vector) >= NARROWEST_UNNAMED and (vector % 1).any()))
+
+
+def _words(key: str) -> str:
+    return _BETWEEN_WORDS.sub(" ", key).lower()
 
 
 def _sample(data: Sequence[Mapping[str, object]]) -> Sequence[Mapping[str, object]]:
