@@ -6,6 +6,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import BinaryIO, Protocol
 
+import numpy as np
+
 from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.errors import QuorumError
 
@@ -41,6 +43,13 @@ class Extractor(Protocol):
 
     def extract(self, file: BinaryIO) -> FeatureArray:
         """One finite vector, always of the same length. Safe to call from several threads. Raises `UnreadableMedia`."""
+
+
+def fault_in(vector: FeatureArray, width: int) -> str | None:
+    """A plugin or an operator's model may break the contract, which must cost only that one task's features."""
+    if len(vector) != width:
+        return f"the extractor gives it {len(vector):,} numbers and others {width:,}; use an output of a fixed length"
+    return None if np.isfinite(vector).all() else "the extractor gives it numbers that are not finite; check the file"
 
 
 def choose_extractor(name: str | None, kind: str | None) -> Extractor | None:

@@ -14,6 +14,7 @@ import numpy as np
 from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features import Extractor, UnreadableMedia, cache_dir
+from label_studio_quorum.features.extractor import fault_in
 from label_studio_quorum.features.text import Text
 from label_studio_quorum.files import replacing
 
@@ -60,11 +61,11 @@ def _fill(
     problems = {}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         for done, result in enumerate(pool.map(lambda row: _vector_or_problem(extractor, files[row]), wanted)):
-            if isinstance(result, str):
-                problems[wanted[done]] = result
+            if not (isinstance(result, str) or rows.size):
+                rows = np.full((len(files), len(result)), np.nan, np.float32)
+            if fault := result if isinstance(result, str) else fault_in(result, rows.shape[1]):
+                problems[wanted[done]] = fault
             else:
-                if not rows.size:
-                    rows = np.full((len(files), len(result)), np.nan, np.float32)
                 rows[wanted[done]] = result
             progress(done + 1, len(wanted))
     progress(len(files), len(files))

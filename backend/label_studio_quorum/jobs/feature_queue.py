@@ -148,6 +148,5 @@ def _as_json(outcome: Outcome) -> tuple[str, str] | None:
     """None for a vector, which is in the store."""
     if not isinstance(outcome, QuorumError):
         return None
-    return next((name for name, fault in _FAULTS.items() if isinstance(outcome, fault)), "UnreadableMedia"), str(
-        outcome
-    )
+    name = next((name for name, fault in _FAULTS.items() if isinstance(outcome, fault)), UnreadableMedia.__name__)
+    return name, str(outcome)

@@ -7,6 +7,7 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import BoolArray, FeatureArray
 from label_studio_quorum.core.snapshot import Features
+from label_studio_quorum.features.extractor import fault_in
 from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.readers import Block, Reader, Readers, read_in_place
 from label_studio_quorum.store.database import Store
@@ -27,8 +28,7 @@ class FeatureTable:
         self._extracted = [_Extracted(store, reader) for reader in readers.chosen if reader.extractor]
         self._in_place: list[Block] = []
         self._joined: tuple[BoolArray, Features | None] | None = None
-        self.empty: dict[int, str] = {}
-        """Why a task has nothing to read, by its number."""
+        self._empty: dict[int, str] = {}
 
     @property
     def reads(self) -> bool:
@@ -51,8 +51,12 @@ class FeatureTable:
             readable |= extracted.refresh(data)
         lacks = [f"{_LACKS.get(str(reader.input.kind), 'no text')} for {reader.input.template}" for reader in readers]
         numbers = np.flatnonzero(~readable).tolist() if readers else []
-        self.empty = dict.fromkeys(numbers, f"its data has {' and '.join(lacks)}")
+        self._empty = dict.fromkeys(numbers, f"its data has {' and '.join(lacks)}")
         return True
+
+    def problems(self) -> dict[int, str]:
+        """Why a task has no features though nothing is `missing`, by its number."""
+        return self._empty | {number: why for extracted in self._extracted for number, why in extracted.odd.items()}
 
     def missing(self) -> Iterator[tuple[Slot, Reader, list[int]]]:
         """What is not in the cache, with the numbers of the tasks that need it."""
@@ -90,6 +94,8 @@ class _Extracted:
         self._keys: list[str | None] = []
         self.missing: dict[str, list[int]] = {}
         """Task numbers by the key of their clip."""
+        self.odd: dict[int, str] = {}
+        """Why a task's vector cannot be used, by its number."""
 
     @property
     def block(self) -> Block:
@@ -103,7 +109,7 @@ class _Extracted:
         self._known = np.pad(self._known & unchanged, (0, added))
         self._values = np.pad(self._values, ((0, added), (0, 0)))
         self._values[~self._known] = 0
-        self._keys, self.missing = keys, {}
+        self._keys, self.missing, self.odd = keys, {}, {}
         for number in np.flatnonzero(~self._known).tolist():
             if key := keys[number]:
                 self.missing.setdefault(key, []).append(number)
@@ -115,7 +121,10 @@ class _Extracted:
         if not self._values.shape[1]:
             self._values = np.zeros((len(self._keys), len(vector)), dtype=np.float32)
         numbers = self.missing.pop(key, [])
-        self._values[numbers], self._known[numbers] = vector, True
+        if fault := fault_in(vector, self._values.shape[1]):
+            self.odd |= dict.fromkeys(numbers, fault)
+        else:
+            self._values[numbers], self._known[numbers] = vector, True
 
     def _key(self, data: dict[str, Any]) -> str | None:
         pieces = self.reader.input.pieces(data) if data else []

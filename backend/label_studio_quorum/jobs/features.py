@@ -118,7 +118,7 @@ class FeatureJob:
 
     def failures(self) -> dict[int, str]:
         """Why files could not be read, by task id."""
-        reasons = dict(self._table.empty)
+        reasons = self._table.problems()
         for slot, _, numbers in self._table.missing():
             if reason := self._clips[slot].reason:
                 reasons |= dict.fromkeys(numbers, reason)
