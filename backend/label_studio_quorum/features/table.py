@@ -94,9 +94,10 @@ def table_features(columns: Sequence[Column], tables: Sequence[Cells]) -> Featur
             scaled = LINEAR_WITHIN * np.arcsinh((numbers - column.centre) / (LINEAR_WITHIN * column.spread))
             values[:, at : at + SAY] = scaled[:, None]
             at += SAY
-        for level in column.levels:
-            values[:, at] = [cell == level for cell in cells]
-            at += 1
+        codes: dict[float | str, int] = {level: code for code, level in enumerate(column.levels)}
+        coded = np.array([codes.get(cell, -1) for cell in cells], int)
+        values[:, at : at + len(column.levels)] = coded[:, None] == [codes[level] for level in column.levels]
+        at += len(column.levels)
     values[~known] = 0
     return Features(values, known)
 
