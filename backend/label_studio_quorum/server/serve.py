@@ -3,15 +3,15 @@
 import logging
 
 from sqlalchemy.exc import OperationalError
-from waitress.server import create_server
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.process import start_process
-from label_studio_quorum.server.app import MAX_REQUEST_BYTES, create_app
+from label_studio_quorum.server.app import create_app
 from label_studio_quorum.server.dashboard.login import FILE_NAME, checked, generated_password
 from label_studio_quorum.server.dashboard.routes import HOME, add_dashboard
+from label_studio_quorum.server.listening import listen
 from label_studio_quorum.service import Service
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
     add_dashboard(app, service, context, password)
     app.register_error_handler(OperationalError, lambda _: ("Quorum cannot reach its database. Try again soon.", 503))
     try:
-        server = create_server(app, host=host, port=port, threads=8, max_request_body_size=MAX_REQUEST_BYTES)
+        server = listen(app, host, port)
     except (OSError, ValueError) as error:
         raise QuorumError(f"cannot listen on {host}:{port} ({error}); choose another --host or --port") from None
     service.start()
