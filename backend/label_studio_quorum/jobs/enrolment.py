@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from sqlalchemy.exc import OperationalError
@@ -11,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.label_studio.client import LabelStudioError
-from label_studio_quorum.label_studio.project import Project, project_ids
+from label_studio_quorum.label_studio.project import Backend, Project, project_ids
 from label_studio_quorum.store.database import reason_of
 from label_studio_quorum.store.locks import LockLost
 
@@ -27,6 +28,7 @@ RETRY_SECONDS = 5.0
 VISIT_SECONDS = 1.0
 # Label Studio gives a backend one second to answer, which a server that has just started may miss.
 ASKS = 5
+ASK_AGAIN_SECONDS = 60.0
 
 
 class Enrolment(threading.Thread):
@@ -39,8 +41,9 @@ class Enrolment(threading.Thread):
         self._shared = context
         self._on_enrolled = on_enrolled
         self._suggestions: dict[int, float] = {}
-        self._unseen: dict[int, int] = {}
-        """How many more times each one's backends may be asked who they are."""
+        self._unseen: dict[int, float] = {}
+        """From when on each may be looked at."""
+        self._asks = Counter[int]()
         self._visiting: set[int] = set()
         self._suggested = threading.Event()
 
@@ -53,14 +56,17 @@ class Enrolment(threading.Thread):
         # All are looked at once, for those that were connected just before a crash or whose rows were lost.
         while (ids := self._project_ids()) is None:
             time.sleep(RETRY_SECONDS)
-        self._unseen = dict.fromkeys(ids, ASKS)
+        self._unseen = dict.fromkeys(sorted(ids, reverse=True), 0.0)
         while True:
             self._suggested.clear()
             for id in self._suggestions.copy():
                 self._visit(id)
                 time.sleep(PAUSE_SECONDS)
-            if unseen := self._unseen.copy().keys() - self._visiting.copy():
-                self._visit(min(unseen))
+            due = {
+                id: at for id, at in self._unseen.copy().items() if at <= time.monotonic() and id not in self._visiting
+            }
+            if due:
+                self._visit(min(due, key=due.__getitem__))
             elif not self._suggestions:
                 self._suggested.wait(RETRY_SECONDS if self._unseen else None)
 
@@ -101,9 +107,19 @@ class Enrolment(threading.Thread):
         except Exception:
             log.exception("Looking at project %d failed", id)
             failed = True
-        if failed or id in self._unseen:
+        if failed:
             time.sleep(RETRY_SECONDS)
+            if id in self._unseen:
+                self._unseen[id] = time.monotonic()
         self._visiting.discard(id)
+
+    def _ask(self, project: Project, backends: list[Backend]) -> None:
+        answered = project.ask_backends_again(backends)
+        self._asks[project.id] += 1
+        if answered or self._asks[project.id] == ASKS:
+            del self._unseen[project.id]
+        else:
+            self._unseen[project.id] = time.monotonic() + ASK_AGAIN_SECONDS
 
     def _follow_up(self, id: int) -> bool:
         """Tells whether the matter is settled."""
@@ -114,10 +130,8 @@ class Enrolment(threading.Thread):
             if not models.backends_of(store.installation):
                 # The URL may be this server's, under the name that it had before. /setup will then suggest it.
                 quorums = [backend for backend in models.backends if backend.installation]
-                if self._unseen.get(id) and not project.ask_backends_again(quorums):
-                    self._unseen[id] -= 1
-                else:
-                    self._unseen.pop(id, None)
+                if self._unseen.get(id, math.inf) <= time.monotonic():
+                    self._ask(project, quorums)
                 return False
             before = store.enrolled()
             row = store.enrol(id, project.details().created_at, client.now())

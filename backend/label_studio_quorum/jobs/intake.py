@@ -112,6 +112,9 @@ class Intake:
             time=datetime.fromisoformat(remote.stamp.created_at).timestamp(),
             over=True,
         )
+        if remote.stamp.is_labeled and not remote.annotations:
+            # It was withdrawn, and then kept for just that reason.
+            check.held_since = datetime.fromisoformat(remote.stamp.updated_at).timestamp()
         self.mirror.add_check(check)
         return check
 

@@ -9,8 +9,8 @@ import threading
 from collections.abc import Callable, Collection, Iterable
 from statistics import median
 
+from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.decision import Decision
-from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.project import Project, last_requests
 from label_studio_quorum.label_studio.versions import Role, in_use_at, role_of, start_of
 from label_studio_quorum.store.mirror import Mirror
@@ -81,7 +81,7 @@ class Pruner:
         try:
             for version in versions:
                 self._project.delete_version(version)
-        except LabelStudioError as error:
+        except QuorumError as error:
             # The next look at the project finds what is left.
             log.info("Project %d: an old prediction version stays for now: %s", self._project.id, error)
         finally:

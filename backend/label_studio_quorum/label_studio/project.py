@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
 from label_studio_quorum.label_studio.copies import mark_in
 from label_studio_quorum.label_studio.probes import webhook_refusal
@@ -166,7 +167,7 @@ class Project:
         """
 
         def delete() -> None:
-            with suppress(LabelStudioError):
+            with suppress(QuorumError):
                 self.delete_version(version)
 
         if not (self._discarding and self._discarding.is_alive()):
