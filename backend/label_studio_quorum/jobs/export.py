@@ -116,10 +116,12 @@ def export_model(store: Store, project: ProjectRow, path: Path, question: str | 
     names, settings = [one.name for one in decision.form.questions], decision.settings
     if question not in names and (question or len(names) > 1):
         raise QuorumError(f"project {project.id} asks {decision.form.names}; pick one with --question")
-    moment = decision.outcomes[names.index(question or names[0])].moment
+    outcome = decision.outcomes[names.index(question or names[0])]
+    if outcome.question.varies:
+        raise QuorumError(f"{outcome.question.name!r} has no model to save, since each task has choices of its own")
     if (maker := maker_for(project.label_config, settings)) is None:
         raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")
-    if (model := detached(moment.snapshot, moment.settings, maker)) is None:
+    if (model := detached(outcome.moment.snapshot, outcome.moment.settings, maker)) is None:
         raise QuorumError(
             f"project {project.id} has no model yet, which takes votes on {MIN_EXAMPLES} tasks that have features; "
             f"`quorum status {project.id}` shows how far it is"

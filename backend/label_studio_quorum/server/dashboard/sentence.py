@@ -44,6 +44,7 @@ class Case:
     rank: int
     pooled: bool = False
     """The question takes several ticks."""
+    conditional: bool = False
 
 
 def is_left_alone(task: TaskRow) -> bool:
@@ -102,7 +103,9 @@ def _reason(case: Case, findings: Findings | None, settings: Settings) -> str:
         rule = f"the method {settings.method} at level {settings.recipe.agreement_level:g}"
         return f": {backing}, which {'settles' if source == 'agreed' else 'does not settle'} it under {rule}."
     if source == "unresolved":
-        spent = sum(vote.weight is None or vote.weight >= FAINT for vote in case.votes) >= settings.max_votes
+        # An answer that hides the question counts towards the maximum too.
+        faint = sum(vote.weight is not None and vote.weight < FAINT for vote in case.votes)
+        spent = (case.task.authors if case.conditional else len(case.votes)) - faint >= settings.max_votes
         end = f"max_votes is {settings.max_votes}" if spent else "nobody is left to ask"
         return f", its best guess: {backing}. That does not settle it, but {end}."
     sure = case.decision.confidence if case.decision else line and line.status == "agreed" and line.confidence

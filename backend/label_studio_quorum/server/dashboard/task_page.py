@@ -47,15 +47,13 @@ def task_page(store: Store, row: ProjectRow, name: str, id: int) -> Page:
     asked = line is not None or table is None or task.number >= len(table.status)
     rank = int(table.rank[task.number]) if table and line else -1
     pooled = isinstance(question, Ticks) and question.most != 1
+    standing = [vote for vote in votes if vote.stands]
+    case = Case(task, source, label, asked, line, last, standing, rank, pooled, bool(question.conditions))
     return {
         "findings": findings,
         "id": id,
         "content": content_of(row, task),
-        "sentence": sentence(
-            Case(task, source, label, asked, line, last, [vote for vote in votes if vote.stands], rank, pooled),
-            findings,
-            settings,
-        ),
+        "sentence": sentence(case, findings, settings),
         "decided_at": last.time if last else None,
         "task": line,
         "beliefs": beliefs,
