@@ -89,6 +89,10 @@ class Sync:
             self._read_at = began
         self._late.collect()
         decision = self._decide(decider)
+        if self._faults.get("sync"):
+            # A Label Studio that died in the middle of a submit has the answer, but shows no change on its task.
+            self._reader.tasks([self.mirror.tasks[number].id for number in decision.plan.queue[:QUEUE_HEAD]])
+            decision = self._decide(decider)
         wrote = self._act(decision, details)
         order_due = not decider.settings.dry_run and self._order.is_due(decision)
         self._faults["sync"] = None
