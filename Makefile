@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: test test-label-studio demo chromium servers
+.PHONY: test test-label-studio soak demo chromium servers
 
 test: .venv/dev-installed chromium servers
 	$(BIN)/ruff check .
@@ -20,6 +20,10 @@ test-label-studio: .venv/dev-installed chromium
 		$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()' && \
 		$(BIN)/pytest --numprocesses 2 --dist worksteal tests/e2e tests/examples $(ARGS) || failed="$$failed $$version"; \
 	done; [ -z "$$failed" ] || { echo "Failed on Label Studio$$failed" >&2; exit 1; }
+
+# Outside the default run: the long form of the soak test. ARGS may hold --seed N, --kills N and --embedded.
+soak: .venv/dev-installed servers
+	$(BIN)/python -m tests.soak $(ARGS)
 
 demo: .venv/installed
 	$(BIN)/quorum demo $(ARGS)
