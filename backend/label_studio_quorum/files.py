@@ -15,9 +15,10 @@ from label_studio_quorum.errors import QuorumError
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` if the block ends well. Missing folders are made."""
     try:
-        if path == Path("/dev/stdout") or (path.exists() and not path.is_file()):
-            # A pipe or a device must be written to and not replaced, and so must a file that a shell has opened.
-            with path.open("ab") as file:
+        if (piped := path == Path("/dev/stdout")) or (path.exists() and not path.is_file()):
+            # A pipe or a device must be written to and not replaced. A shell's file is not even opened anew, or its
+            # next writer would start where this one did.
+            with os.fdopen(os.dup(1), "wb") if piped else path.open("ab") as file:
                 yield file
             return
         target = path.resolve()
