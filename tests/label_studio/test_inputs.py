@@ -43,6 +43,11 @@ def test_all_that_is_shown_is_found_once_with_the_questions_objects_first():
     ]
 
 
+def test_a_page_that_is_written_in_the_config_is_read():
+    [page] = inputs_of(config('<HyperText name="clip"><div><h3>$title</h3><p>$body</p></div></HyperText>'))
+    assert page.text.words(page.media({"title": "Late", "body": "It <b>never</b> came"})) == b"Late It never came"
+
+
 def test_a_long_list_of_images_is_read_throughout():
     [pages] = inputs_of(config('<Image name="clip" valueList="$pages"/>'))
     assert pages.pieces({"pages": [f"{page}.png" for page in range(32)]}) == [f"{page}.png" for page in range(0, 32, 2)]

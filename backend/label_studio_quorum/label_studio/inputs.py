@@ -81,7 +81,7 @@ def inputs_of(label_config: str) -> tuple[Input, ...]:
 
 def _input(tag: Element) -> Input:
     markup, listed = tag.tag.lower(), attribute(tag, "valueList")
-    kind, template = _KINDS[markup], listed or attribute(tag, "value") or (tag.text or "").strip()
+    kind, template = _KINDS[markup], listed or attribute(tag, "value") or " ".join(tag.itertext()).strip()
     linked = attribute(tag, "valueType").lower() == "url"
     # A Repeater's data has no fixed place, and a resolver's is a cell of a file that only Label Studio opens.
     if "{{" in template or attribute(tag, "resolver") or (kind == "table" and linked):
