@@ -24,8 +24,10 @@ Asked = tuple[int, dict[str, Any]]
 
 def fingerprint(label_config: str, data: dict[str, Any]) -> int:
     """Of a task's media. Only a caller who already has those is answered: an id alone would give the labels away."""
-    media = json.dumps([shown.media(data) for shown in inputs_of(label_config)])
-    return int.from_bytes(hashlib.sha256(media.encode()).digest()[:8], signed=True)
+    media = [shown.media(data) for shown in inputs_of(label_config)]
+    # A task that shows nothing may still have a vector, and so a prediction.
+    proof = json.dumps(media if any(media) else data, sort_keys=True)
+    return int.from_bytes(hashlib.sha256(proof.encode()).digest()[:8], signed=True)
 
 
 def predictions_from(sync: Sync, asked: Sequence[Asked]) -> list[Prediction | None]:
