@@ -22,7 +22,7 @@ from label_studio_quorum.cli.serve import serve
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.label_studio.project import SECRET_HEADER
-from label_studio_quorum.server.app import MAX_REQUEST_BYTES, create_app
+from label_studio_quorum.server.app import MAX_BATCH_BYTES, MAX_SETUP_BYTES, create_app
 from label_studio_quorum.service import Service
 from label_studio_quorum.store.locks import Lock
 
@@ -112,14 +112,19 @@ def _stand_in(own: Flask) -> ResponseReturnValue | None:
             # The runner drops the settings and names its own version, where Quorum's is how it finds its projects.
             reply = cast(Response, own.view_functions["setup"]())
             after_this_request(lambda runners: reply if runners.status_code == 200 else runners)
+        case "POST", "/predict" if (request.content_length or 0) > MAX_BATCH_BYTES:
+            # Quorum's answer has Label Studio ask for each task in turn.
+            return cast(Response, own.view_functions["predict"]())
         case "POST", "/webhook":
             # The runner would call `fit` in a forked process, out of the service's reach, and without the secret.
-            event = request.get_json()
+            # An event as large as a whole import is not read, which has the sync look at everything.
+            event = request.get_json() if (request.content_length or 0) <= MAX_SETUP_BYTES else None
             action = str(event.get("action")) if isinstance(event, dict) else ""
             return QuorumModel().fit(event=action, data=event, secret=request.headers.get(SECRET_HEADER)), 201
     return None
 
 
-runner.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
+# The runner parses all that it accepts.
+runner.config["MAX_CONTENT_LENGTH"] = MAX_BATCH_BYTES
 # Ahead of the runner's own hook, which reads the whole body for its log.
 runner.before_request_funcs[None].insert(0, _before_the_runner)
