@@ -53,6 +53,8 @@ class Published:
         except Exception as error:
             # The hub's errors share no base class, and their text may hold a proxy's password.
             reason = type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                reason = "the certificate is not trusted; for this, SSL_CERT_FILE must hold the public authorities too"
             raise self._unavailable(f"cannot download the weights of {self.repository} ({reason})") from None
 
     def _unavailable(self, fault: str) -> ExtractorUnavailable:
