@@ -133,16 +133,19 @@ def labels(scene):
         )
 
     def settle(on):
+        """The seconds from saving the setting to the end of Quorum's last write."""
+        began = time.monotonic()
         machine_labels(on)
         while bool(scene.row().report["sources"]["machine"]) != on:
             time.sleep(0.2)
         scene.rest()
+        return max(one.ended for one in scene.requests if not one.what.startswith("GET")) - began
 
     machine_labels(True)
     stage.label_all_tasks(scene.project, scene.accounts, 1, lambda: not scene.row().report["sources"]["machine"])
     scene.rest()
-    print(f"Taking the machine labels back: {_timed(settle, False):.1f} s")
-    ours, count = _timed(settle, True), scene.row().report["sources"]["machine"]
+    print(f"Taking the machine labels back: {settle(False):.1f} s")
+    ours, count = settle(True), scene.row().report["sources"]["machine"]
     left = [version for version in project.models().versions if "-final-" in version]
 
     twin = Project(admin, scene.twin)

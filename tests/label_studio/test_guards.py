@@ -17,7 +17,7 @@ TEAMS_TASK = RemoteTask(Stamp(1, "", "", 1, False), {}, {"batch": 7}, ())
 @pytest.mark.parametrize(
     "write",
     [
-        lambda project, labels: labels.add_many({}, "quorum-final-00000000-1"),
+        lambda project, labels: labels.add_many({"quorum-final-00000000-1": {}}),
         lambda project, labels: labels.remove_many([], author=7),
         lambda project, labels: labels.remove_many([1], author=0),
         lambda project, labels: labels.remove_many([1], author=None),

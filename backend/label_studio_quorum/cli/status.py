@@ -23,10 +23,10 @@ def status(
 ) -> None:
     """Show a project's progress, savings and trust."""
     from label_studio_quorum.store.database import existing_store
+    from label_studio_quorum.store.standing import status_of
 
     row = existing_store(data_dir.expanduser(), database_url).project(project)
-    report: dict[str, Any] = {"project": row.id, "title": row.title, "stage": row.stage, "settings": row.settings}
-    report |= {"caught_up": False, "faults": [], **row.report}
+    report = status_of(row)
     if as_json:
         typer.echo(json.dumps(report, indent=2))
         return

@@ -22,7 +22,9 @@ from label_studio_quorum.store.tables import TaskRow
 SLICE_SECONDS = 1.0
 # From this many labels on, the bulk routes are quicker than a request for each.
 BULK_FROM = 12
+# Deleting a version locks Label Studio's SQLite, for some seconds at this size.
 BULK_SIZE = 1000
+IMPORT_SIZE = 10_000
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Closer:
         self._not_importable: Form | None = None
         self.written: set[int] = set()
         """The ids of the tasks in the last slice."""
+        self.used_versions: list[str] = []
+        """The prediction versions that carried bulk labels, for the caller to take and delete."""
         self.refused: dict[int, str] = {}
         """Why Label Studio refused a task's write, by task number. Such a task waits until this is cleared."""
 
@@ -174,9 +178,16 @@ class Closer:
         adding = {steps.task.id: steps.add for steps in due if steps.add and not steps.task.edits}
         # A bulk write does not reach a target storage.
         if len(adding) >= BULK_FROM and labels.form != self._not_importable and not self._project.target_storages():
-            version = version_name("final", self._context.store.installation, self._project.client.now())
+            now, listed = self._project.client.now(), list(adding.items())[:IMPORT_SIZE]
+            by_version = {
+                version_name("final", self._context.store.installation, now + number / 500): dict(
+                    listed[at : at + BULK_SIZE]
+                )
+                for number, at in enumerate(range(0, len(listed), BULK_SIZE))
+            }
+            self.used_versions += by_version
             try:
-                labels.add_many(dict(list(adding.items())[:BULK_SIZE]), version)
+                labels.add_many(by_version)
             except PredictionsDropped:
                 self._not_importable = labels.form
             return True

@@ -260,6 +260,8 @@ class Sync:
         if self._set_queue_settings(decision, details):
             return True
         wrote = self._closer.write(decision)
+        while self._closer.used_versions:
+            self._pruner.versions.add(self._closer.used_versions.pop())
         self._order.blank_audits(decision)
         if self._order.is_due(decision) and not self._order.wait(decision, self._context.config.poll_seconds):
             version, wrote = self._order.write(decision), True

@@ -13,10 +13,6 @@ from label_studio_quorum.label_studio.project import Project
 from label_studio_quorum.label_studio.questions import BLANK, Data
 from label_studio_quorum.label_studio.tasks import Annotation, parse_annotation, selection
 
-# About twice what deleting a version takes in a quiet project. Meanwhile no task reopens and the order runs out.
-DISCARD_SECONDS = 1.0
-DISCARD_SECONDS_A_LABEL = 0.015
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -81,19 +77,24 @@ class FinalLabels:
         body = {"result": result_of(verdicts, self.form), "ground_truth": False, "unique_id": str(uuid.uuid4())}
         self._account.post(f"/api/tasks/{task}/annotations/", body)
 
-    def add_many(self, verdicts: Mapping[int, Verdicts], version: str) -> None:
-        """The bulk route: import predictions under a version that is used once, and turn them into annotations."""
-        tasks = selection(verdicts)
+    def add_many(self, by_version: Mapping[str, Mapping[int, Verdicts]]) -> None:
+        """The bulk route: import predictions under versions that are used once, and turn them into annotations.
+
+        Each import recounts the whole project, so there is one. The caller deletes the versions.
+        """
+        selections = {version: selection(verdicts) for version, verdicts in by_version.items()}
         self._project.import_predictions(
             [
                 {"task": task, "model_version": version, "result": result_of(given, self.form), "score": 1.0}
+                for version, verdicts in by_version.items()
                 for task, given in verdicts.items()
             ]
         )
-        # An import that Label Studio ran twice would give each task two labels. The next sync tries again.
-        if self._project.models().versions.get(version) == len(verdicts):
-            self._act("predictions_to_annotations", {**tasks, "model_version": version})
-        self._project.discard_version(version, DISCARD_SECONDS + DISCARD_SECONDS_A_LABEL * len(verdicts))
+        imported = self._project.models().versions
+        for version, verdicts in by_version.items():
+            # An import that Label Studio ran twice would give each task two labels. The next sync tries again.
+            if imported.get(version) == len(verdicts):
+                self._act("predictions_to_annotations", {**selections[version], "model_version": version})
 
     def change(self, annotation: int, verdicts: Verdicts) -> None:
         # In place, so that a target storage overwrites its copy.

@@ -1,14 +1,11 @@
 """A project in Label Studio: its settings, backends, webhooks, storages and predictions."""
 
 import json
-import threading
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
 from label_studio_quorum.label_studio.copies import mark_in
 from label_studio_quorum.label_studio.probes import webhook_refusal
@@ -75,7 +72,6 @@ class Project:
         self.id = id
         self.tasks = TaskReader(client, id)
         self._path = f"/api/projects/{id}/"
-        self._discarding: threading.Thread | None = None
 
     def details(self) -> Details:
         row = self.client.get(self._path)
@@ -158,22 +154,6 @@ class Project:
         if role_of(version) is None:
             raise ValueError(f"{version!r} is not one of Quorum's versions")
         self.client.delete(f"{self._path}model-versions/", {"model_version": version})
-
-    def discard_version(self, version: str, seconds: float) -> None:
-        """Delete a version, but wait no longer than `seconds`. One that is left over is pruned with the old ones.
-
-        On SQLite the request is put off for as long as annotators keep writing, and all that time it takes up one of
-        Label Studio's workers, so no second one is sent.
-        """
-
-        def delete() -> None:
-            with suppress(QuorumError):
-                self.delete_version(version)
-
-        if not (self._discarding and self._discarding.is_alive()):
-            self._discarding = threading.Thread(target=delete, name="discard", daemon=True)
-            self._discarding.start()
-            self._discarding.join(seconds)
 
     def secure_webhook(self, backend: Backend, secret: str) -> str | None:
         """See that events reach the backend with the secret, through one webhook. Returns the fault if they cannot."""

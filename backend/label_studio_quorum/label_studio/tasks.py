@@ -93,6 +93,13 @@ class TaskReader:
         """The same tasks as `changed`, for a quarter of the cost."""
         return [_stamp(row) for row in self._rows(_after(since), include=_STAMP_FIELDS)]
 
+    def count(self, since: float) -> int:
+        """Of the tasks that `changed` would give."""
+        query = json.dumps({"filters": {"conjunction": "and", "items": _after(since)}})
+        return int(
+            self._client.get("/api/tasks/", project=self._project, page_size=1, include="id", query=query)["total"]
+        )
+
     def by_id(self, ids: Collection[int]) -> Iterator[RemoteTask]:
         """Those of the tasks that still exist."""
         return map(_task, self._rows_by_id(ids, _ALL_FIELDS))
@@ -129,7 +136,12 @@ class TaskReader:
 def _after(since: float | None) -> list[dict[str, Any]]:
     if since is None:
         return []
-    return [_greater("updated_at", "Datetime", datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"))]
+    return [_greater("updated_at", "Datetime", as_stamped(since))]
+
+
+def as_stamped(time: float) -> str:
+    """As Label Studio writes `updated_at`, which sorts as the times do."""
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def _greater(column: str, kind: str, value: object) -> dict[str, Any]:
