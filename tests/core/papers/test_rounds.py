@@ -152,6 +152,17 @@ def test_a_round_does_not_wait_long_for_someone_who_has_gone():
     assert (len(live.settle()), live.plan.queue[0]) == (11, first[0])
 
 
+def test_tasks_that_someone_skipped_stay_open_and_make_no_round():
+    live = Live(32, method="al", **SIZES)
+    start = live.settle()
+    live.answer(start[:15])
+    live.answer(start[15:], annotator=1)
+    skipped = live.settle()
+    live.snapshot = replace(live.snapshot, declined=np.column_stack([skipped, [1, 1]]))
+    live.now += 2 * STRAGGLER_SECONDS
+    assert set(live.settle()) == set(skipped)
+
+
 def test_earlier_work_counts_towards_the_start_when_the_method_changes():
     live = Live(100)
     live.answer(range(25))

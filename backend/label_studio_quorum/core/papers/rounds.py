@@ -137,11 +137,13 @@ def _ended(rounds: Rounds, scene: Scene) -> Rounds:
 def _next_round(rounds: Rounds, scene: Scene) -> Rounds | None:
     """None while there is nothing for one to do."""
     recipe, aside, buffer = scene.settings.recipe, unpack(rounds.aside), unpack(NONE)
-    free = scene.pool.copy()
+    # A task that someone has skipped is on offer anyway. A round of those would be over at once, again and again.
+    fresh = scene.pool & ~scene.touched
+    free = fresh.copy()
     free[aside] = False
     if not scene.judged.any():
         # With no model, there is nothing to choose by and no reason to set a task aside.
-        chosen = scene.shuffled(scene.pool)[: scene.sizes.round]
+        chosen = scene.shuffled(fresh)[: scene.sizes.round]
     else:
         candidates = scene.shuffled(free & scene.judged)
         if recipe.scenario == "stream":
