@@ -108,6 +108,11 @@ def test_a_papers_method_reads_vectors_unasked_only_if_it_has_nothing_else(rng, 
     assert extractor_for(config, Settings(method=method)).for_tasks(data)[-1].name == last
 
 
+def test_vectors_are_found_in_a_late_import_and_among_deleted_tasks():
+    late = [{"embedding": [0.5, 2]}]
+    assert find_key([{"text": "a"}] * 10_000 + late * 500, []) == find_key([{}] * 10_000 + late * 3, []) == "embedding"
+
+
 def test_a_vector_that_is_unlike_the_others_is_left_out():
     values = [[1, 2], "[3, 4.5]", [1], [1, None], [1, "2"], [1, [2]], [1, float("nan")], [1, 10**400], None, "["]
     features = vector_features(values, usual_width(values))

@@ -137,6 +137,7 @@ def test_memory_does_not_grow_with_the_tasks_data(tmp_path):
     store = fill(tmp_path, untouched=200)
     with store.engine.begin() as connection:
         connection.execute(update(TaskRow).values(data={"text": "a" * 50_000}))
+        connection.execute(update(ProjectRow).values(settings={"features": "tfidf, vectors"}))
     for format in ("csv", "jsonl", "label-studio"):
         tracemalloc.start()
         exporting.export_labels(store, store.project(1), tmp_path / "out", format)

@@ -1,7 +1,5 @@
 """An extractor that breaks its contract, as an ONNX model does whose output grows with its input."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from label_studio_quorum.config import Config
@@ -35,14 +33,13 @@ def test_an_odd_vector_costs_a_folder_only_its_own_row():
 
 def test_an_odd_vector_costs_a_project_only_its_own_task_and_is_not_computed_again(tmp_path):
     store = open_context(Config("http://127.0.0.1:1", "token", tmp_path)).store
-    mirror = SimpleNamespace(task_revision=0, tasks=[SimpleNamespace(deleted=False, data={"t": t}) for t in TEXTS])
-    table = FeatureTable(store, mirror, Readers((Reader(Input("text", "$t"), "numbers", Numbers()),), False, ()))
-    table.refresh()
+    table = FeatureTable(store, Readers((Reader(Input("text", "$t"), "numbers", Numbers()),), False, ()))
+    table.refresh(data := lambda: ({"t": text} for text in TEXTS))
     for slot, _, [number] in list(table.missing()):
         cache_vector(store, *slot, vector := np.array(TEXTS[number].split(), np.float32))
         table.fill(slot, vector)
-    for mirror.task_revision in (0, 1):
-        table.refresh()
+    for _ in range(2):
         assert table.features().known.tolist() == [True, False, False, False, True]
         assert sorted(table.problems()) == [1, 2, 3]
         assert not list(table.missing())
+        table.refresh(data)

@@ -1,6 +1,6 @@
 """Which of a task's inputs the model reads, and with what."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -57,7 +57,7 @@ class Readers:
     def name(self) -> str:
         return ", ".join(dict.fromkeys(reader.name for reader in self.chosen)) or VECTORS
 
-    def for_tasks(self, data: Sequence[Mapping[str, object]]) -> tuple[Reader, ...]:
+    def for_tasks(self, data: Iterable[Mapping[str, object]]) -> tuple[Reader, ...]:
         taken = [shown.name for shown in self.shown if shown.kind]
         key = vectors.find_key(data, taken) if self.seeks_vectors else None
         return self.chosen if key is None else (*self.chosen, _vector_reader(key))
@@ -76,7 +76,7 @@ def choose_readers(inputs: Sequence[Input], settings: Settings) -> Readers | Non
     return Readers(chosen[:MAX_INPUTS], VECTORS in names, tuple(inputs))
 
 
-def read_in_place(reader: Reader, data: Sequence[Mapping[str, object]]) -> Block:
+def read_in_place(reader: Reader, data: Iterable[Mapping[str, object]]) -> Block:
     """For a reader that has no extractor."""
     values = [reader.input.value(one) for one in data]
     if reader.input.kind == "vector":

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -23,7 +23,7 @@ _ANSWERS = re.compile(r"\b(labels?|targets?|truths?|gold|answers?|votes?|hot|one
 _BETWEEN_WORDS = re.compile(r"[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])")
 
 
-def find_key(data: Sequence[Mapping[str, object]], shown: Collection[str]) -> str | None:
+def find_key(data: Iterable[Mapping[str, object]], shown: Collection[str]) -> str | None:
     """The key, other than those `shown`, under which tasks hold lists of numbers that are nearly all equally long."""
     widths: dict[str, Counter[int]] = defaultdict(Counter)
     for values in _sample(data):
@@ -65,8 +65,9 @@ def _words(key: str) -> str:
     return _BETWEEN_WORDS.sub(" ", key).lower()
 
 
-def _sample(data: Sequence[Mapping[str, object]]) -> Sequence[Mapping[str, object]]:
-    return data[:: 1 + len(data) // SAMPLE]
+def _sample(data: Iterable[Mapping[str, object]]) -> Iterator[Mapping[str, object]]:
+    """The first tasks, and ever fewer of the rest."""
+    return (one for seen, one in enumerate(filter(None, data)) if seen % 2 ** (seen // SAMPLE).bit_length() == 0)
 
 
 def _vector(value: object) -> FeatureArray | None:

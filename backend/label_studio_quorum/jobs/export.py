@@ -120,7 +120,7 @@ def export_model(store: Store, project: ProjectRow, path: Path, question: str | 
     if outcome.question.varies:
         raise QuorumError(f"{outcome.question.name!r} has no model to save, since each task has choices of its own")
     if (maker := maker_for(project.label_config, settings)) is None:
-        raise QuorumError(f"project {project.id} runs without a model; one needs audio or text, and features not none")
+        raise QuorumError(f"project {project.id} runs without a model, since its features setting is none; remove it")
     if (model := detached(outcome.moment.snapshot, outcome.moment.settings, maker)) is None:
         raise QuorumError(
             f"project {project.id} has no model yet, which takes votes on {MIN_EXAMPLES} tasks that have features; "

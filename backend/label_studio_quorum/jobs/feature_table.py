@@ -1,6 +1,6 @@
-"""The features of a mirror's tasks, as far as they are known."""
+"""The features of a project's tasks, as far as they are known."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.readers import Block, Reader, Readers, read_in_place
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.features import cached_vectors, media_key
-from label_studio_quorum.store.mirror import Mirror
 
 Slot = tuple[str, str]
 """An extractor's version and a clip's key: where a vector is cached."""
@@ -21,10 +20,8 @@ _LACKS = {"table": "no table with a telling cell", "vector": "no list of finite 
 
 
 class FeatureTable:
-    def __init__(self, store: Store, mirror: Mirror, readers: Readers) -> None:
-        self._mirror = mirror
+    def __init__(self, store: Store, readers: Readers) -> None:
         self._readers = readers
-        self._revision = -1
         self._extracted = [_Extracted(store, reader) for reader in readers.chosen if reader.extractor]
         self._in_place: list[Block] = []
         self._joined: tuple[BoolArray, Features | None] | None = None
@@ -35,24 +32,22 @@ class FeatureTable:
         """Whether the tasks have any data that a model knows."""
         return bool(self._extracted or self._in_place)
 
-    def refresh(self) -> bool:
-        """Follow new, edited and deleted tasks. Tells whether there were any."""
-        if self._revision == self._mirror.task_revision:
-            return False
-        self._revision, self._joined = self._mirror.task_revision, None
-        tasks = list(self._mirror.tasks)
-        data = [{} if task.deleted else task.data for task in tasks]
-        readers = self._readers.for_tasks([one for one in data if one])
-        self._in_place = [read_in_place(reader, data) for reader in readers if not reader.extractor]
-        readable = np.array([task.deleted for task in tasks], bool)
+    def refresh(self, data: Callable[[], Iterable[dict[str, Any]]]) -> None:
+        """Follow new, edited and deleted tasks. `data` goes over each task's, which is empty if it is deleted.
+
+        It is called several times, so that an export need not hold all the tasks' data at once.
+        """
+        self._joined = None
+        readers = self._readers.for_tasks(data())
+        self._in_place = [read_in_place(reader, data()) for reader in readers if not reader.extractor]
+        readable = np.array([not one for one in data()], bool)
         for block in self._in_place:
             readable |= block.features.known
         for extracted in self._extracted:
-            readable |= extracted.refresh(data)
+            readable |= extracted.refresh(data())
         lacks = [f"{_LACKS.get(str(reader.input.kind), 'no text')} for {reader.input.template}" for reader in readers]
         numbers = np.flatnonzero(~readable).tolist() if readers else []
         self._empty = dict.fromkeys(numbers, f"its data has {' and '.join(lacks)}")
-        return True
 
     def problems(self) -> dict[int, str]:
         """Why a task has no features though nothing is `missing`, by its number."""
@@ -101,7 +96,7 @@ class _Extracted:
     def block(self) -> Block:
         return Block(self.reader, Features(self._values, self._known))
 
-    def refresh(self, data: Sequence[dict[str, Any]]) -> BoolArray:
+    def refresh(self, data: Iterable[dict[str, Any]]) -> BoolArray:
         """Tells which tasks have this input."""
         keys = [self._key(one) for one in data]
         added = len(keys) - len(self._keys)

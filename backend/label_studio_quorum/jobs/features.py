@@ -7,8 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import cast
 
 from sqlalchemy import Connection, select
 
@@ -51,9 +49,8 @@ def stored_features(store: Store, connection: Connection, project: ProjectRow) -
     if (readers := extractor_for(project.label_config, Settings(**project.settings))) is None:
         return None
     query = select(TaskRow.deleted, TaskRow.data).filter_by(project=project.key).order_by(TaskRow.number)
-    mirror = SimpleNamespace(task_revision=0, tasks=connection.execute(query))
-    table = FeatureTable(store, cast(Mirror, mirror), readers)
-    table.refresh()
+    table = FeatureTable(store, readers)
+    table.refresh(lambda: ({} if task.deleted else task.data for task in connection.execute(query)))
     return table.features()
 
 
@@ -72,11 +69,12 @@ class Clip:
 class FeatureJob:
     """Fills a `FeatureTable`. Only `_work` runs in the background; it calls `on_done` when it runs out of clips."""
 
-    def __init__(self, context: Context, mirror: Mirror, extractor: Readers, on_done: Callable[[], None]) -> None:
+    def __init__(self, context: Context, mirror: Mirror, readers: Readers, on_done: Callable[[], None]) -> None:
         self._context = context
         self._mirror = mirror
         self._on_done = on_done
-        self._table = FeatureTable(context.store, mirror, extractor)
+        self._table = FeatureTable(context.store, readers)
+        self._revision = -1
         self._clips: dict[Slot, Clip] = {}
         self._waiting: deque[Clip] = deque()
         self._given: dict[Slot, Clip] = {}
@@ -101,7 +99,9 @@ class FeatureJob:
 
     def collect(self) -> Features | None:
         """Take in what has been computed, and set the rest going."""
-        if self._table.refresh():
+        if self._revision != self._mirror.task_revision:
+            self._table.refresh(lambda: ({} if task.deleted else task.data for task in self._mirror.tasks))
+            self._revision = self._mirror.task_revision
             self._list_clips()
         while self._finished:
             slot, vector = self._finished.popleft()
