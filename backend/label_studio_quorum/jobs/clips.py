@@ -1,7 +1,6 @@
 """Computing the vector of one clip, text or image: fetch, extract, cache."""
 
 import io
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,13 +15,14 @@ from label_studio_quorum.features import ExtractorUnavailable, choose_extractor
 from label_studio_quorum.features.readers import Reader
 from label_studio_quorum.features.text import MAX_STORED_BYTES, TextForm
 from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.process import CORES
 from label_studio_quorum.label_studio.media import MAX_BYTES, MediaFetcher
 from label_studio_quorum.store.features import cache_vector
 
 _MAX_BYTES = {"text": MAX_STORED_BYTES, "image": 2**30}
 
-# Shared by all projects, so that half the machine stays free for syncs and for a Label Studio beside them.
-_cores = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+# Shared by all projects.
+_cores = threading.Semaphore(CORES)
 
 
 class Work(TypedDict):

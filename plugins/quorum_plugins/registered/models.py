@@ -14,10 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.features import ExtractorUnavailable, UnreadableMedia
+from label_studio_quorum.features.vectors import MAX_WIDTH
 from quorum_plugins.runtime import open_session
 from quorum_plugins.text.reading import read_text
-
-MAX_WIDTH = 16_384
 
 Feed = tuple[dict[str, NDArray[Any]], int]
 """The inputs of one run, and its weight in the mean of all runs."""
