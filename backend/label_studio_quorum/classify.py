@@ -164,7 +164,11 @@ def _features(model: SavedModel, readers: Sequence[Reader], sources: Sequence[Se
             if reader.input.kind == "table":
                 blocks.append(_with_nan(table_features(part.columns, [*map(cells_of, given)])))
             else:
-                blocks.append(_with_nan(vector_features(given, part.width)))
+                blocks.append(_with_nan(found := vector_features(given, part.width)))
+                odd = [row for row, value in enumerate(given) if value and not found.known[row]]
+                problems |= dict.fromkeys(
+                    odd, f"its {reader.input.name} is not a list of {part.width:,} finite numbers"
+                )
         elif any(given):
             files = [*map(_as_page, given)] if reader.input.kind == "text" else given
             extracted = extract_files(reader.extractor, files, lambda done, total: None)

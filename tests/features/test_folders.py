@@ -72,3 +72,5 @@ def test_vectors_in_a_column_are_found(tmp_path):
     cells = np.random.default_rng(0).normal(size=(30, 9)) + 3 * (np.arange(30) % 2)[:, None]
     model = trained(tmp_path, "clip", [[f'"{json.dumps(row)}"'] for row in cells.tolist()])
     assert labels(model, tmp_path)[:4] == ["0", "1", "0", "1"]
+    write(tmp_path / "tasks.csv", "task,clip", [(0, '"[1.5, 2]"'), (1, f'"{cells[1].tolist()}"')])
+    assert labels(model, tmp_path) == ["its clip is not a list of 9 finite numbers", "1"]
