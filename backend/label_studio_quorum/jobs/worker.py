@@ -37,6 +37,7 @@ class Worker(threading.Thread):
         self._due = 0.0
         self._project_changed = False
         self._retry_seconds = 0.0
+        self._backlog = 0
 
     def wake(self, project_changed: bool = False, after: float = 0.0) -> None:
         """Ask for a sync. However many ask while one runs, one more follows."""
@@ -106,6 +107,10 @@ class Worker(threading.Thread):
             if isinstance(error, LabelStudioError) and error.status == 401:
                 self._shared.accounts.distrust_token()
             sync.fail(str(error))
+            # A backlog takes many writes. If one in ten fails, so does every sync, however well it gets on.
+            if len(sync.mirror.unchecked) < self._backlog:
+                self._retry_seconds = 0.0
+            self._backlog = len(sync.mirror.unchecked)
             return self._back_off()
         self._drop_sync()
         try:
