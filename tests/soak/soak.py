@@ -217,6 +217,7 @@ class Soak:
         self._set({"auto_label": False})
         self._ambush(["bulk removal"], 3 * AMBUSH_SECONDS)
         self._revive()
+        wait_for(lambda: self.gate.writes["bulk removal"], "the machine labels to be taken back")
         self._set({"auto_label": True})
         self._ambush(["bulk labels"], 3 * AMBUSH_SECONDS)
 
