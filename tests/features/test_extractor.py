@@ -38,7 +38,7 @@ def test_a_plain_extractor_has_no_variants():
         choose_extractor("is09:large", "audio")
 
 
-def test_an_extractor_for_other_data_is_refused():
+def test_an_readers_of_other_data_is_refused():
     with pytest.raises(QuorumError, match="for video data, write it as none"):
         choose_extractor("whisper-tiny", "video")
 

@@ -11,7 +11,7 @@ from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.readers import read_in_place
 from label_studio_quorum.features.table import cells_of, columns_of
 from label_studio_quorum.features.vectors import find_key, usual_width, vector_features
-from label_studio_quorum.jobs.features import extractor_for
+from label_studio_quorum.jobs.features import readers_of
 from label_studio_quorum.settings import Settings
 from tests.core.projects import project
 
@@ -28,7 +28,7 @@ def rng():
 
 def hits(data, **settings):
     """Whether each task without a label is put right."""
-    readers = extractor_for(TABLE, Settings(**settings)).for_tasks(data)
+    readers = readers_of(TABLE, Settings(**settings)).for_tasks(data)
     features = join([read_in_place(reader, data) for reader in readers])
     votes = [(task, annotator, TRUTH[task]) for task in range(LABELLED) for annotator in range(2)]
     model = learn(project(TASKS, votes, labels=2, features=features), Settings())
@@ -105,7 +105,7 @@ def test_vectors_are_told_from_other_lists(rng, make, key):
 )
 def test_a_papers_method_reads_vectors_unasked_only_if_it_has_nothing_else(rng, config, method, last):
     data = [{"peaks": rng.normal(size=20).tolist()} for _ in range(5)]
-    assert extractor_for(config, Settings(method=method)).for_tasks(data)[-1].name == last
+    assert readers_of(config, Settings(method=method)).for_tasks(data)[-1].name == last
 
 
 def test_vectors_are_found_in_a_late_import_and_among_deleted_tasks():
@@ -129,10 +129,10 @@ def test_a_vector_that_is_unlike_the_others_is_left_out():
     ],
 )
 def test_the_setting_lists_all_that_is_read(settings, names):
-    assert extractor_for(CALL, Settings(**settings)).name == names
+    assert readers_of(CALL, Settings(**settings)).name == names
 
 
 @pytest.mark.parametrize("name", ["dinov2-small", "tfidf, none", "", "vectors:", "/etc/passwd"])
 def test_a_name_that_fits_no_input_is_refused(name):
     with pytest.raises(QuorumError, match=r"for audio and text and table data, write it as .*table or none"):
-        extractor_for(CALL, Settings(features=name))
+        readers_of(CALL, Settings(features=name))

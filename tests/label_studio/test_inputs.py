@@ -3,7 +3,7 @@ import re
 import pytest
 
 from label_studio_quorum.demo.studio import install
-from label_studio_quorum.jobs.features import extractor_for
+from label_studio_quorum.jobs.features import readers_of
 from label_studio_quorum.label_studio.inputs import inputs_of
 from label_studio_quorum.settings import Settings
 
@@ -58,7 +58,7 @@ def test_every_template_that_label_studio_ships_is_read():
     kinds = set()
     for path in install().glob("**/label_studio/annotation_templates/**/config.*ml"):
         shown = re.search("<View.*</View>", path.read_text(), re.DOTALL)[0]
-        readers = extractor_for(shown, Settings())
+        readers = readers_of(shown, Settings())
         assert readers.shown or not re.search(r"<(Audio|Image|Text|Table)\b[^>]*\$", shown), path
         assert not [piece for one in readers.shown for piece in one.pieces({}) if "$" in piece]
         kinds |= {one.kind for one in readers.shown}

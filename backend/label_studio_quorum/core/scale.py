@@ -13,6 +13,8 @@ USUAL_TOLERANCE = 0.1
 """Of the scale's span."""
 FINE_SCALE = 5
 """From this many points on, people do not tell neighbours apart reliably, so those are close by default."""
+MAX_POINTS = 250
+"""The core's time grows with the points of a scale, and finer ones are far below what people can tell apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,21 @@ class Scale:
 
     def nearest(self, numbers: FloatArray) -> IntArray:
         return np.searchsorted(self.borders, numbers)
+
+
+def text_of(number: float) -> str:
+    """One spelling for each number, with no `.0` and no negative zero."""
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def spread_of(numbers: FloatArray) -> FloatArray:
+    """The distinct numbers, thinned evenly to `MAX_POINTS`."""
+    points = np.unique(numbers)
+    return points[np.linspace(0, len(points) - 1, min(len(points), MAX_POINTS)).round().astype(np.int64)]
+
+
+def nearest(points: FloatArray, numbers: FloatArray) -> IntArray:
+    return np.searchsorted((points[1:] + points[:-1]) / 2, numbers)
 
 
 def scale_of(snapshot: Snapshot, settings: Settings) -> Scale | None:

@@ -10,7 +10,7 @@ from label_studio_quorum.doctor.findings import Finding
 from label_studio_quorum.features import UnreadableMedia
 from label_studio_quorum.features.readers import Reader, Readers, read_in_place
 from label_studio_quorum.features.table import cells_of
-from label_studio_quorum.jobs.features import extractor_for
+from label_studio_quorum.jobs.features import readers_of
 from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.label_studio.media import MediaFetcher, MediaTooLarge
 from label_studio_quorum.label_studio.project import Project
@@ -23,7 +23,7 @@ MAX_SECONDS = 15
 
 
 def check_media(project: Project, label_config: str, settings: Settings, config: Config) -> Iterator[Finding]:
-    if (readers := extractor_for(label_config, settings)) is None:
+    if (readers := readers_of(label_config, settings)) is None:
         return
     # An extractor is not asked, as it may first have to download its weights.
     linked = [reader.input for reader in readers.chosen if not reader.input.inline]

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
 from label_studio_quorum.core.plan import Plan
+from label_studio_quorum.core.scale import nearest, spread_of, text_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Votes
 from label_studio_quorum.core.votes import on_task
 from label_studio_quorum.jobs.ballots import Keys
@@ -21,7 +22,6 @@ NAMED_SETS = 128
 """The first so many sets of ticks each get a label, which the model can learn."""
 SPARE_LABELS = 8
 """Later sets share these, in such a way that two votes on a task have the same label only if they are the same set."""
-MAX_POINTS = 250
 FEW_VOTES = 64
 
 
@@ -136,9 +136,7 @@ def _open_scale(keys: Keys, answers: IntArray) -> Coding:
     given = numbers()[answers]
     # A new scale needs a new model, so it is drawn afresh only when the votes have doubled.
     counted = len(given) if len(given) < FEW_VOTES else 1 << (len(given).bit_length() - 1)
-    points = np.unique(given[:counted])
-    points = points[np.linspace(0, len(points) - 1, min(len(points), MAX_POINTS)).round().astype(np.int64)]
-    points = np.unique(np.append(points, [given.min(), given.max()] if len(given) else 0.0))
+    points = np.unique(np.append(spread_of(given[:counted]), [given.min(), given.max()] if len(given) else 0.0))
     points = points if len(points) > 1 else np.append(points, points[0] + max(1, abs(points[0])))
-    coding = _named(keys, [repr(point).removesuffix(".0") for point in points.tolist()], 0)
-    return Coding(coding.names, coding.key_of, np.searchsorted((points[1:] + points[:-1]) / 2, numbers()), numbers())
+    coding = _named(keys, [*map(text_of, points)], 0)
+    return Coding(coding.names, coding.key_of, nearest(points, numbers()), numbers())

@@ -10,7 +10,7 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.insight.moment import NOT_QUEUED
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.decision import Decision, Outcome
-from label_studio_quorum.jobs.features import FeatureJob, extractor_for
+from label_studio_quorum.jobs.features import FeatureJob, readers_of
 from label_studio_quorum.jobs.panel import Panel, Part
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_table import SOURCE_NAMES
@@ -35,7 +35,7 @@ def settings_for(label_config: str, extra_params: object) -> Settings:
         raise QuorumError(
             f"self_training lets the model finish tasks, but they also need {form.manual[0]}; use another method"
         )
-    extractor_for(label_config, settings)
+    readers_of(label_config, settings)
     return settings
 
 
@@ -50,10 +50,10 @@ class Decider:
         self._panel = Panel(mirror, self._form, settings, wake)
         self._last: Decision | None = None
         self._task_revision = -1
-        extractor = extractor_for(self.label_config, settings)
+        readers = readers_of(self.label_config, settings)
         if all(question.varies for question in self._form.questions):
-            extractor = None
-        self.features = FeatureJob(context, mirror, extractor, wake) if extractor else None
+            readers = None
+        self.features = FeatureJob(context, mirror, readers, wake) if readers else None
 
     @property
     def busy(self) -> bool:

@@ -35,18 +35,18 @@ LASTING_FAULT_SECONDS = 300.0
 LONGEST_RETRY_SECONDS = 6 * 3600.0
 
 
-def extractor_for(label_config: str, settings: Settings) -> Readers | None:
+def readers_of(label_config: str, settings: Settings) -> Readers | None:
     """None if the settings ask for no model. Even a config that shows nothing readable may have vectors beside it."""
     return choose_readers(inputs_of(label_config), settings)
 
 
 def maker_for(label_config: str, settings: Settings) -> Maker | None:
-    return Maker.of(extractor_for(label_config, settings))
+    return Maker.of(readers_of(label_config, settings))
 
 
 def stored_features(store: Store, connection: Connection, project: ProjectRow) -> Features | None:
     """Those that are in the cache, for a reader that has no mirror."""
-    if (readers := extractor_for(project.label_config, Settings(**project.settings))) is None:
+    if (readers := readers_of(project.label_config, Settings(**project.settings))) is None:
         return None
     query = select(TaskRow.deleted, TaskRow.data).filter_by(project=project.key).order_by(TaskRow.number)
     table = FeatureTable(store, readers)

@@ -15,6 +15,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from label_studio_quorum.core.scale import text_of
 from label_studio_quorum.label_studio.tags import VARIABLE, look_up
 
 Value = str | float | list[Any]
@@ -155,7 +156,7 @@ class Quantity(Question):
         if not isinstance(value, int | float):
             return BLANK if value == [] else None
         if not self.labels:
-            return repr(value + 0.0).removesuffix(".0") if self.low <= value <= self.high else None
+            return text_of(value) if self.low <= value <= self.high else None
         first, second, last = (float(self.labels[at]) for at in (0, 1, -1))
         # The last point falls short of the maximum where the step does not divide the range.
         if not first <= value < last + (second - first):

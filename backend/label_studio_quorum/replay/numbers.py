@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from label_studio_quorum.core.arrays import FloatArray, IntArray
+from label_studio_quorum.core.scale import nearest, spread_of, text_of
 from label_studio_quorum.core.snapshot import NO_LABEL
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, Truth
 
-MAX_POINTS = 250
-"""The core's time grows with the points of a scale, and finer ones are far below what people can tell apart."""
 MAX_SCATTERED_IDS = 20
 
 # The lengths keep every square finite.
@@ -23,11 +22,6 @@ _MAYBE_THOUSANDS = re.compile(r"\D?[1-9][0-9]{0,2},[0-9]{3}")
 
 def number_in(text: str) -> float | None:
     return float(text.replace(",", ".").replace("\u2212", "-")) if _NUMBER.fullmatch(text) else None
-
-
-def text_of(number: float) -> str:
-    """One spelling for each number, with no `.0` and no negative zero."""
-    return repr(float(number) + 0.0).removesuffix(".0")
 
 
 def are_numbers(labels: Sequence[str]) -> bool:
@@ -77,10 +71,9 @@ def numeric_truth(known: IntArray, number: FloatArray, tasks: int) -> Truth:
 
 
 def on_a_scale(numbers: FloatArray) -> tuple[tuple[str, ...], IntArray]:
-    """The distinct numbers, thinned evenly to `MAX_POINTS`, and the nearest of them to each."""
-    points = np.unique(numbers)
-    points = points[np.linspace(0, len(points) - 1, min(len(points), MAX_POINTS)).round().astype(np.int64)]
-    return tuple(map(text_of, points)), np.searchsorted((points[1:] + points[:-1]) / 2, numbers)
+    """The points of a scale for the numbers, and the nearest of them to each."""
+    points = spread_of(numbers)
+    return tuple(map(text_of, points)), nearest(points, numbers)
 
 
 def values_of(labels: Sequence[str]) -> FloatArray:
