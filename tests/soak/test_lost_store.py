@@ -1,7 +1,7 @@
 """Quorum's database is lost for good, and a new one carries on from what Label Studio holds."""
 
 from label_studio_quorum.demo import sounds
-from label_studio_quorum.demo.project import is_check, result_of
+from label_studio_quorum.demo.project import result_of
 from label_studio_quorum.jobs.recovery import Note, note_in_force
 from label_studio_quorum.label_studio.notes import write_note
 from label_studio_quorum.label_studio.project import Backend, Project
@@ -51,7 +51,9 @@ def test_the_projects_past_and_its_checks_are_picked_up(quorum, audio_project, s
     assert labels_of(project) == finals
     wait_for(lambda: tasks_of(project)[on_screen["id"]]["is_labeled"], "the check to be withdrawn")
     assert team.answer(0, on_screen)
-    wait_for(lambda: not any(map(is_check, project.tasks())), "the check to be removed")
+    # The new store may have made another by now.
+    made_at = on_screen["created_at"]
+    wait_for(lambda: all(task["created_at"] != made_at for task in tasks_of(project).values()), "the check to go")
     assert quorum.wait_until_caught_up(project.id)["votes_by_purpose"]["control"] == 1
 
     quorum.connect(project.id, budget=1)
