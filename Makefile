@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# The two processes fill the cores, so more threads in each would only spin.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 .PHONY: test test-label-studio soak demo chromium servers
 
@@ -10,7 +12,7 @@ test: .venv/dev-installed chromium servers
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()'
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # Outside the default run: the end-to-end tests on older Label Studios, one after the other.
 VERSION = 1.13.1 1.20.0
@@ -18,7 +20,7 @@ test-label-studio: .venv/dev-installed chromium
 	@failed=; for version in $(VERSION); do \
 		export QUORUM_LABEL_STUDIO_VERSION=$$version; echo "Label Studio $$version"; \
 		$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()' && \
-		$(BIN)/pytest --numprocesses 2 --dist worksteal tests/e2e tests/examples $(ARGS) || failed="$$failed $$version"; \
+		$(PYTEST) tests/e2e tests/examples $(ARGS) || failed="$$failed $$version"; \
 	done; [ -z "$$failed" ] || { echo "Failed on Label Studio$$failed" >&2; exit 1; }
 
 # Outside the default run: the long form of the soak test. ARGS may hold --seed N, --kills N and --embedded.

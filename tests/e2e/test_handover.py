@@ -121,10 +121,10 @@ def test_a_label_config_that_can_no_longer_be_served_puts_the_teams_rule_back(qu
     project = audio_project(3, maximum_annotations=2)
     config, before = settings_of(project)["label_config"], team_settings(project)
     quorum.connect(project.id, ["features=none"])
-    with_a_transcript = config.replace("</View>", '<TextArea name="words" toName="audio"/></View>')
-    project.admin.patch(f"/api/projects/{project.id}/", {"label_config": with_a_transcript})
+    for_each_region = config.replace("<Choices", '<Choices perRegion="true"')
+    project.admin.patch(f"/api/projects/{project.id}/", {"label_config": for_each_region})
     [fault] = wait_for(lambda: quorum.status(project.id)["faults"], "the fault")
-    assert "runs on its own settings for now, because the label config also has TextArea" in fault
+    assert "runs on its own settings for now, because the label config has only Choices" in fault
     assert team_settings(project) == before
     vote(account("careful-1"), *min(truth_of(project).items()))
     assert len(open_ids(project)) == 3

@@ -36,7 +36,7 @@ def test_a_refusal_gives_its_reason_and_keeps_the_old_settings(quorum, audio_pro
 def test_a_label_config_that_cannot_be_served_is_refused(quorum, label_studio):
     config = '<View><Audio name="a" value="$audio"/><TextArea name="words" toName="a"/></View>'
     project = label_studio.admin.post("/api/projects/", {"title": "Transcripts", "label_config": config})
-    with pytest.raises(QuorumError, match="has only TextArea; Quorum serves one single-choice Choices"):
+    with pytest.raises(QuorumError, match="has only TextArea 'words'; Quorum needs a Choices"):
         quorum.connect(project["id"])
     assert label_studio.admin.get("/api/ml/", project=project["id"]) == []
 

@@ -16,11 +16,11 @@ from tests.jobs.test_panel import play
 ASKS = re.compile(r"<(Choices|Taxonomy|Pairwise|Rating|Number)\b(?![^>]*per(Region|Item))", re.IGNORECASE)
 
 
-def report_on(store, config, form):
+def is_served(store, config, form):
     """The config is stored before the report, which until then is of the last one's questions."""
     reports = [row.report for row in store.projects() if row.label_config == config and "questions" in row.report]
     names = [question.name for question in form.questions]
-    return next((one for one in reports if [part["name"] for part in one["questions"]] == names), None)
+    return any([part["name"] for part in one["questions"]] == names and not one["faults"] for one in reports)
 
 
 def test_each_connects_or_is_refused_with_a_reason(quorum, label_studio, tmp_path):
@@ -41,10 +41,15 @@ def test_each_connects_or_is_refused_with_a_reason(quorum, label_studio, tmp_pat
     store = Store(Path(quorum.environment["QUORUM_DATA_DIR"]))
     for number, title in enumerate(sorted(served)):
         config = admin.patch(f"/api/projects/{project}/", {"label_config": templates[title]})["label_config"]
-        listed = admin.get("/api/ml/", project=project)[0] if number else admin.post("/api/ml/", backend)
+        if not number:
+            admin.post("/api/ml/", backend)
+        # Label Studio runs a request again if its SQLite was locked, and may so have added the backend twice.
+        listed, *repeated = sorted(admin.get("/api/ml/", project=project), key=lambda row: row["id"])
+        for row in repeated:
+            admin.delete(f"/api/ml/{row['id']}")
         assert listed["readable_state"] == "Connected", title
         form = parse_form(config)
-        assert wait_for(partial(report_on, store, config, form), title)["faults"] == [], title
+        wait_for(partial(is_served, store, config, form), title)
 
         # Label Studio makes up the task, and the first answers on offer must come out as its final label.
         data = admin.post(f"/api/projects/{project}/sample-task", {"label_config": config})["sample_task"]

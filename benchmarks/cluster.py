@@ -1,4 +1,4 @@
-"""The figures in docs/operating.md, on Linux: python -m tests.cluster.measure [--tasks N]"""
+"""The figures in docs/operating.md, on Linux: python -m benchmarks.cluster [--tasks N]"""
 
 import random
 import re
@@ -21,7 +21,7 @@ from tests.harness import wait_for
 WORDS = {"good": ["fine", "lovely", "superb", "warm", "clever"], "bad": ["dull", "awful", "cold", "tired", "clumsy"]}
 CHOICES = "".join(f'<Choice value="{label}"/>' for label in WORDS)
 CONFIG = f'<View><Text name="text" value="$text"/><Choices name="label" toName="text">{CHOICES}</Choices></View>'
-VOTES, REQUESTS, POLL_SECONDS, IDLE_POLLS = 60, 300, 5, 6
+VOTES, REQUESTS, POLL_SECONDS = 60, 300, 5
 
 
 def main(tasks: int = 10_000):
@@ -57,7 +57,7 @@ def measure(studio, cluster, count):
     show_times("vote to final label", [time.sleep(1) or seconds_to_label() for _ in range(VOTES)])
 
     body = {"project": project, "schema": CONFIG, "tasks": [{"id": ids[0], "data": data[0]}], "action": "ANNOTATION"}
-    secret = admin.get("/api/webhooks/", project=project)[0]["headers"]
+    [secret] = (one["headers"] for one in admin.get("/api/webhooks/", project=project) if one["is_active"])
     with httpx.Client(base_url=cluster.url, headers=secret) as http:
         wait_for(lambda: http.post("/predict", json=body).json()["results"][0], "predictions")
         for route in ("/predict", "/setup", "/webhook"):
@@ -66,15 +66,6 @@ def measure(studio, cluster, count):
     show_memory(f"{count:,} tasks; the project's worker is first", cluster, cluster.worker_of(project))
     with cluster.store.engine.connect() as connection:
         print(f"database: {connection.scalar(text('SELECT pg_database_size(current_database())')) / 1e6:.0f} MB")
-
-    time.sleep(40)
-    log = studio.folder / "label-studio.log"
-    before = log.stat().st_size
-    time.sleep(IDLE_POLLS * POLL_SECONDS)
-    # Each line is logged twice.
-    lines = "\n".join(set(log.read_bytes()[before:].decode().splitlines()))
-    requests = re.findall(r'"([A-Z]+) /api', lines)
-    print(f"idle: {len(requests) / IDLE_POLLS:.1f} requests a poll, of the kinds {set(requests)}")
 
     faults = {"Redis": cluster.redis.restart, "PostgreSQL": cluster.postgres.restart}
     for name, fault in {**faults, "the worker": lambda: cluster.worker_of(project).kill()}.items():
