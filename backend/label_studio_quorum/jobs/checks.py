@@ -83,6 +83,9 @@ class Checks:
                 )
             )
 
+    def unmade(self) -> list[CheckRow]:
+        return [check for check in self._mirror.checks.values() if check.id is None and not check.over]
+
     def write(self, decision: Decision) -> bool:
         """Tells whether there was anything to write."""
         copies = list(self._mirror.copy_with_id.values())
@@ -99,7 +102,7 @@ class Checks:
         going = next((check for check in idle if not self._may_be_on_screen(check, decision)), None)
         if going:
             remove_copy(self._reader, going)
-        unmade = [check for check in self._mirror.checks.values() if check.id is None and not check.over]
+        unmade = self.unmade()
         if unmade and self._order.version:
             self.look_at_storages()
             for check in unmade:

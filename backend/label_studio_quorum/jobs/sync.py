@@ -124,6 +124,9 @@ class Sync:
 
     def _news_where_expected(self) -> bool:
         """An event names no task, but most are about one that is being served, or that has just been written to."""
+        # A copy that has just been imported has no id yet, and must be found before it is made again.
+        if self._checks.unmade():
+            return False
         likely = self._order.served() | self._closer.written | self.mirror.copy_with_id.keys()
         read_at = self.mirror.project.read_at
         return bool(read_at and len(likely) <= 2 * IDS_A_REQUEST and self._reader.changes_among(likely, read_at))
