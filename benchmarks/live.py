@@ -41,6 +41,7 @@ class Scene:
     project: int
     twin: int
     """The same tasks and settings, with a backend that does nothing."""
+    last_task: int
     requests: list
     seconds: float
 
@@ -67,11 +68,13 @@ def votes(scene):
     for name, one, other in zip(("median", "95th percentile"), ours, theirs, strict=True):
         print(f"Submit and next task, {name}: {one:.3f} s against {other:.3f} s, {one / other:.2f} times")
     waits = []
-    for vote in (vote for vote in given[scene.project] if vote.task):
+    # A check's copy is neither reopened nor given a label.
+    for vote in (vote for vote in given[scene.project] if vote.task <= scene.last_task):
         wrote = re.compile(f"(POST|PATCH) /api/tasks/{vote.task}/")
         ends = [one.ended for one in scene.requests if one.ended > vote.submitted - 0.05 and wrote.match(one.what)]
         waits.append(min(ends, default=np.inf) - vote.submitted)
     median, high = np.percentile(waits, [50, 95], method="nearest")
+    print(f"Votes that got no write: {np.isinf(waits).sum()}")
     print(f"From a vote to its write, {len(waits)} votes: median {median:.2f} s, 95th percentile {high:.2f} s")
 
 
@@ -209,7 +212,8 @@ def main():
         accounts = [enrol(studio, f"careful-{number}") for number in range(ANNOTATORS)]
         twin = _twin(studio.admin, options.tasks, accounts, nothing)
         project = stage.large_project(studio.admin, options.tasks, accounts)
-        scene = Scene(studio, quorum, accounts, project, twin, requests, options.seconds)
+        last_task = max(Project(studio.admin, project).end_tasks(1))
+        scene = Scene(studio, quorum, accounts, project, twin, last_task, requests, options.seconds)
         print(f"{options.tasks:,} tasks. quorum connect: {_timed(quorum.connect, project, ['auto_label=false']):.1f} s")
         scene.rest()
         try:

@@ -123,11 +123,11 @@ def label_all_tasks(project, accounts, pace, go_on, seed=0):
             parsed(
                 session.post(f"/api/tasks/{id}/annotations", json={"result": answer_to(task, rng), "lead_time": pace})
             )
-            submitted, is_check = time.monotonic(), "quorum_check" in (task["meta"] or {})
+            submitted = time.monotonic()
             if not go_on():
                 break
             task = next_task()
-            votes.append(Vote(0 if is_check else id, submitted, time.monotonic() - began))
+            votes.append(Vote(id, submitted, time.monotonic() - began))
         return votes
 
     with ThreadPoolExecutor(len(accounts)) as pool:
