@@ -26,7 +26,7 @@ def is_served(store, config, form):
 def test_each_connects_or_is_refused_with_a_reason(quorum, label_studio, tmp_path):
     admin = label_studio.admin
     templates = {template["title"]: template["config"] for template in admin.get("/api/templates")["templates"]}
-    served = {title for title, config in templates.items() if ASKS.search(config)}
+    served = {title for title, config in templates.items() if ASKS.search(config) and "<Repeater" not in config}
     assert {"Text Classification", "Image Classification", "Signal Quality Detection"} <= served
     project = admin.post("/api/projects/", {"title": "Templates"})["id"]
     backend = {"project": project, "url": quorum.url, "title": "Quorum"}

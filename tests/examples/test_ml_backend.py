@@ -40,7 +40,7 @@ def test_a_project_runs_under_the_runner(quorum, audio_project, account):
         401
     }
 
-    quorum.connect(project.id, ["max_votes=1", "check_rate=0"])
+    quorum.connect(project.id, [f"experts={annotator.email}", "check_rate=0"])
     with pytest.raises(QuorumError, match="'Whale', which is not a choice"):
         quorum.connect(project.id, ["decoy_labels=Whale"])
     wait_for(lambda: len(written_order(project)) == 22, "the order")
