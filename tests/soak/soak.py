@@ -63,6 +63,7 @@ class Soak:
                 self.gate.calm()
                 self.front.calm()
                 self.quorum.start()
+                self._work_until_a_check()
                 self._finish()
             self._release_checks()
             sources = assert_promises(self.project, self.people, self.quorum.store, self.imported, CLIPS)
@@ -220,6 +221,19 @@ class Soak:
         wait_for(lambda: self.gate.writes["bulk removal"], "the machine labels to be taken back")
         self._set({"auto_label": True})
         self._ambush(["bulk labels"], 3 * AMBUSH_SECONDS)
+
+    def _work_until_a_check(self):
+        """In a short run the faults may be over before anyone is due a repeat."""
+
+        def answered():
+            if any(one.task not in self.imported for one in self.people.submitted):
+                return True
+            if self.project.open_tasks() < BACKLOG:
+                self._import(BACKLOG)
+            return False
+
+        self.people.pace = 0.5
+        wait_for(answered, "a check to be answered")
 
     def _finish(self):
         def nothing_left():

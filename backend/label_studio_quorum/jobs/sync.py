@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 POLLS_A_SURVEY = 12
 # Saving the settings calls /setup, so this look is only for when that was missed.
 POLLS_A_LOOK_AT_SETTINGS = 2
+# Looking only where news is expected can miss a vote elsewhere, which must not wait for a long poll.
+LONGEST_PARTIAL_SECONDS = 5.0
 CANNOT_PREFILL = "Forms start blank despite show_predictions, because Label Studio refuses these answers as predictions"
 
 
@@ -79,12 +81,13 @@ class Sync:
         began, poll = time.time(), self._context.config.poll_seconds
         now = time.monotonic()
         survey = now - self._surveyed_at >= POLLS_A_SURVEY * poll
+        full_read_due = self._read_at + min(poll, LONGEST_PARTIAL_SECONDS)
         # If this run fails, nothing is known of the project, and the next one looks again.
         details, decider, self._details = self._details, self._decider, None
         if project_changed or survey or details is None or decider is None or self._poll_finds_change(now):
             details, decider = self._look(survey)
             self._read_at = began
-        elif not (began - self._read_at < poll and self._news_where_expected()):
+        elif not (began < full_read_due and self._news_where_expected()):
             self._reader.changes()
             self._read_at = began
         self._late.collect()
@@ -106,7 +109,7 @@ class Sync:
         )
         self._reported = decision
         self._analyst.follow(decision, self.mirror.task_revision, at_rest=not decider.busy)
-        until_poll = max(0.0, self._read_at + poll - time.time()) if self._read_at < began else poll
+        until_poll = max(0.0, full_read_due - time.time()) if self._read_at < began else poll
         return 0.0 if wrote else min(until_poll, self._order.wait(decision, poll)) if order_due else until_poll
 
     def fail(self, reason: str) -> None:
