@@ -72,7 +72,11 @@ class Backend:
     def caught_up(self, project: int, since: float) -> bool:
         """Whether Quorum has acted on all that happened before `since`, in epoch seconds, and has no work under way."""
         self.server.require_running()
-        status = self.status(project)
+        try:
+            status = self.status(project)
+        except QuorumError:
+            # A project that was connected in Label Studio's form reaches the store a moment later.
+            return False
         if UNEXPECTED_FAULT in status["faults"]:
             raise QuorumError(f"a sync failed. Quorum's log ends:\n{self.log.read_text(errors='replace')[-3000:]}")
         return bool(status["caught_up"] and status["synced_at"] >= since)
