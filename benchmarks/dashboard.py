@@ -18,8 +18,8 @@ from playwright.sync_api import sync_playwright
 from label_studio_quorum.config import Config
 from label_studio_quorum.demo.project import label_config
 from label_studio_quorum.demo.sounds import generate_clips
-from label_studio_quorum.jobs.analysis import Analyst, analyse
 from label_studio_quorum.jobs.context import open_context
+from label_studio_quorum.jobs.reporting.analysis import Analyst, analyse
 from label_studio_quorum.store.findings import fill_in_history
 from tests.core.projects import clusters, names
 from tests.server.stored import FIRST_ID, PASSWORD, fill, serving, simulated_votes

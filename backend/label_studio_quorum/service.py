@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.crew import Crew
-from label_studio_quorum.jobs.deciding import settings_for
+from label_studio_quorum.jobs.deciding.decider import settings_for
 from label_studio_quorum.jobs.enrolment import Enrolment
-from label_studio_quorum.jobs.predictions import Asked
-from label_studio_quorum.jobs.remote import RemoteCrew
+from label_studio_quorum.jobs.reporting.predictions import Asked
+from label_studio_quorum.jobs.running.crew import Crew
+from label_studio_quorum.jobs.running.remote import RemoteCrew
 from label_studio_quorum.label_studio.versions import version_name
 from label_studio_quorum.store.database import Enrolled
 from label_studio_quorum.store.published import Prediction

@@ -11,10 +11,10 @@ from rq.serializers import JSONSerializer
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.features import UnreadableMedia, choose_extractor
-from label_studio_quorum.jobs.clips import Work
 from label_studio_quorum.jobs.context import open_context
-from label_studio_quorum.jobs.feature_queue import CLIPS_A_JOB, FeatureQueue, Signed
-from label_studio_quorum.jobs.outcomes import attempt_clip
+from label_studio_quorum.jobs.extracting.clips import Work
+from label_studio_quorum.jobs.extracting.feature_queue import CLIPS_A_JOB, FeatureQueue, Signed
+from label_studio_quorum.jobs.extracting.outcomes import attempt_clip
 from label_studio_quorum.store.features import cached_vectors
 from tests.harness import wait_for
 

@@ -9,7 +9,7 @@ import numpy as np
 from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.demo.project import label_config
 from label_studio_quorum.jobs import latest
-from label_studio_quorum.jobs.predictions import Publisher, fingerprint, predictions_from
+from label_studio_quorum.jobs.reporting.predictions import Publisher, fingerprint, predictions_from
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.mirror import Mirror

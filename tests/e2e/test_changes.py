@@ -10,7 +10,7 @@ from werkzeug.serving import make_server
 
 from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.demo.project import label_config, result_of
-from label_studio_quorum.jobs.features import stored_features
+from label_studio_quorum.jobs.extracting.features import stored_features
 from label_studio_quorum.store.database import Store
 from tests.e2e.observing import (
     assert_blank_forms,

@@ -11,7 +11,7 @@ from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.store.database import Store
 from tests.harness import wait_for
-from tests.jobs.test_panel import play
+from tests.jobs.deciding.test_panel import play
 
 ASKS = re.compile(r"<(Choices|Taxonomy|Pairwise|Rating|Number)\b(?![^>]*per(Region|Item))", re.IGNORECASE)
 

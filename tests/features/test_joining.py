@@ -11,7 +11,7 @@ from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.readers import read_in_place
 from label_studio_quorum.features.table import cells_of, columns_of
 from label_studio_quorum.features.vectors import find_key, usual_width, vector_features
-from label_studio_quorum.jobs.features import readers_of
+from label_studio_quorum.jobs.extracting.features import readers_of
 from label_studio_quorum.settings import Settings
 from tests.core.projects import project
 

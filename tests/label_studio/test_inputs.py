@@ -3,7 +3,7 @@ import re
 import pytest
 
 from label_studio_quorum.demo.studio import install
-from label_studio_quorum.jobs.features import readers_of
+from label_studio_quorum.jobs.extracting.features import readers_of
 from label_studio_quorum.label_studio.inputs import inputs_of
 from label_studio_quorum.settings import Settings
 

@@ -16,10 +16,10 @@ from label_studio_quorum.core.together import together
 from label_studio_quorum.core.votes import budget_left
 from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.insight.moment import Moment
-from label_studio_quorum.jobs.analysis import analyse
-from label_studio_quorum.jobs.ballots import Keys
-from label_studio_quorum.jobs.coding import coding_for
-from label_studio_quorum.jobs.decision import Decision, Outcome
+from label_studio_quorum.jobs.deciding.ballots import Keys
+from label_studio_quorum.jobs.deciding.coding import coding_for
+from label_studio_quorum.jobs.deciding.decision import Decision, Outcome
+from label_studio_quorum.jobs.reporting.analysis import analyse
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.server.app import create_app
 from label_studio_quorum.server.dashboard.routes import add_dashboard

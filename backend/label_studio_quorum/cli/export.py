@@ -53,7 +53,7 @@ def export(
         raise QuorumError(f"export does not write {out.suffix} files; end the name in .csv, .jsonl or .json")
     if annotators and format == Format.LABEL_STUDIO:
         raise QuorumError("Label Studio cannot import the annotators' table; write it as .csv or .jsonl")
-    from label_studio_quorum.jobs.export import export_annotators, export_labels, export_model
+    from label_studio_quorum.jobs.reporting.export import export_annotators, export_labels, export_model
     from label_studio_quorum.store.database import existing_store
 
     store, piped = existing_store(data_dir.expanduser(), database_url), out == Path("/dev/stdout")

@@ -43,7 +43,7 @@ def worker(
         poll_seconds=poll_seconds,
         idle_seconds=idle_seconds,
     )
-    from label_studio_quorum.jobs.working import work
+    from label_studio_quorum.jobs.running.working import work
 
     work(config)
 

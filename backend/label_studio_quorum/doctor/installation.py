@@ -31,7 +31,7 @@ def _open(config: Config) -> tuple[Store | None, Finding]:
 
 
 def _check_workers(url: str, store: Store | None) -> Iterator[Finding]:
-    from label_studio_quorum.jobs.broker import Broker
+    from label_studio_quorum.jobs.running.broker import Broker
 
     broker = Broker(url, store.installation if store else "")
     listening = broker.listeners()

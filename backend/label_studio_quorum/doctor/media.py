@@ -10,7 +10,7 @@ from label_studio_quorum.doctor.findings import Finding
 from label_studio_quorum.features import UnreadableMedia
 from label_studio_quorum.features.readers import Reader, Readers, read_in_place
 from label_studio_quorum.features.table import cells_of
-from label_studio_quorum.jobs.features import readers_of
+from label_studio_quorum.jobs.extracting.features import readers_of
 from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.label_studio.media import MediaFetcher, MediaTooLarge
 from label_studio_quorum.label_studio.project import Project

@@ -10,7 +10,7 @@ from label_studio_quorum.doctor.findings import Finding, attempted
 from label_studio_quorum.doctor.media import check_media
 from label_studio_quorum.doctor.queue import check_queue
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.deciding import settings_for
+from label_studio_quorum.jobs.deciding.decider import settings_for
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.connecting import no_project
 from label_studio_quorum.label_studio.label_config import parse_form

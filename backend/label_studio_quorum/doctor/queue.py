@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from label_studio_quorum.doctor.findings import Finding, judged
-from label_studio_quorum.jobs.ordering import role_for
+from label_studio_quorum.jobs.writing.ordering import role_for
 from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Details, Models
 from label_studio_quorum.label_studio.versions import installation_of, role_of
 from label_studio_quorum.settings import Settings

@@ -10,7 +10,7 @@ from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.locks import Lock
 
 if TYPE_CHECKING:
-    from label_studio_quorum.jobs.broker import Broker
+    from label_studio_quorum.jobs.running.broker import Broker
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def open_context(config: Config) -> Context:
     store, broker = Store(config.data_dir, config.database_url), None
     if config.redis_url:
         # Importing Redis's client would slow down every start that does not use it.
-        from label_studio_quorum.jobs.broker import Broker
+        from label_studio_quorum.jobs.running.broker import Broker
 
         broker = Broker(config.redis_url, store.installation)
     client = LabelStudio(config.label_studio_url, config.api_key)

@@ -6,10 +6,10 @@ from contextlib import closing
 from typing import Any
 
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.checks import remove_copy
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.jobs.reading.reader import Reader
 from label_studio_quorum.jobs.recovery import has_passed_on, note_in_force, resume
+from label_studio_quorum.jobs.writing.checks import remove_copy
 from label_studio_quorum.label_studio.final_labels import FinalLabels
 from label_studio_quorum.label_studio.notes import remove_note
 from label_studio_quorum.label_studio.project import Backend, Details, Project, project_ids

@@ -12,8 +12,8 @@ from pydantic import BaseModel, FiniteFloat, NonNegativeInt, model_validator
 from label_studio_quorum.core import audit
 from label_studio_quorum.core.state import Batch, State
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.decision import Decision
-from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.jobs.deciding.decision import Decision
+from label_studio_quorum.jobs.reading.reader import Reader
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.notes import read_note, write_note
 from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Backend, Details, Project

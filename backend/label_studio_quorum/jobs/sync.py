@@ -8,19 +8,19 @@ from typing import Any
 
 from label_studio_quorum.core.schedule import QUEUE_HEAD
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.analysis import Analyst
-from label_studio_quorum.jobs.checks import Checks
-from label_studio_quorum.jobs.closing import BULK_FROM, Closer
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.deciding import Decider, settings_for
-from label_studio_quorum.jobs.decision import Decision
+from label_studio_quorum.jobs.deciding.decider import Decider, settings_for
+from label_studio_quorum.jobs.deciding.decision import Decision
 from label_studio_quorum.jobs.handover import restore, take_over
-from label_studio_quorum.jobs.late_changes import LateChanges
-from label_studio_quorum.jobs.ordering import Order, role_for
-from label_studio_quorum.jobs.pruning import Pruner
-from label_studio_quorum.jobs.reading import Reader
+from label_studio_quorum.jobs.reading.late_changes import LateChanges
+from label_studio_quorum.jobs.reading.reader import Reader
 from label_studio_quorum.jobs.recovery import NoteKeeper, lay_out
-from label_studio_quorum.jobs.report import feature_fault, figures
+from label_studio_quorum.jobs.reporting.analysis import Analyst
+from label_studio_quorum.jobs.reporting.report import feature_fault, figures
+from label_studio_quorum.jobs.writing.checks import Checks
+from label_studio_quorum.jobs.writing.closing import BULK_FROM, Closer
+from label_studio_quorum.jobs.writing.ordering import Order, role_for
+from label_studio_quorum.jobs.writing.pruning import Pruner
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Backend, Details, Models, Project

@@ -7,7 +7,7 @@ from sqlalchemy.exc import OperationalError
 from label_studio_quorum.config import Config
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.process import start_process
+from label_studio_quorum.jobs.running.process import start_process
 from label_studio_quorum.server.app import create_app
 from label_studio_quorum.server.dashboard.login import FILE_NAME, checked, generated_password
 from label_studio_quorum.server.dashboard.routes import HOME, add_dashboard

@@ -12,7 +12,7 @@ from werkzeug.exceptions import NotFound
 from label_studio_quorum.insight.display.rows import TaskLine, task_line
 from label_studio_quorum.insight.findings import Findings
 from label_studio_quorum.insight.tasks import LISTS
-from label_studio_quorum.jobs.features import maker_for
+from label_studio_quorum.jobs.extracting.features import maker_for
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_studio.questions import Question
 from label_studio_quorum.settings import Settings

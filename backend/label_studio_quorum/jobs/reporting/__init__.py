@@ -1,0 +1,1 @@
+"""What others read of a project: its status, figures, predictions and exports."""

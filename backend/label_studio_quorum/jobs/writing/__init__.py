@@ -1,0 +1,1 @@
+"""The writes that make Label Studio match a decision."""
