@@ -11,8 +11,8 @@ from sklearn.metrics import f1_score
 
 from label_studio_quorum.cli.replay import features_for
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
+from label_studio_quorum.datasets.folder import DataFolder, Truth, features_from, read_folder
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import DataFolder, Truth, features_from, read_folder
 from label_studio_quorum.replay.report import scores
 from label_studio_quorum.settings import Settings
 

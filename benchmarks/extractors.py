@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from label_studio_quorum.core.snapshot import NO_LABEL
+from label_studio_quorum.datasets.folder import read_folder
 from label_studio_quorum.features.folders import readers_for
-from label_studio_quorum.replay.folder import read_folder
 from label_studio_quorum.settings import Settings
 from quorum_plugins.image import dinov2
 from quorum_plugins.text import minilm

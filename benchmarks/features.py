@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from label_studio_quorum.core.snapshot import NO_LABEL
+from label_studio_quorum.datasets.folder import read_folder
 from label_studio_quorum.features import choose_extractor
-from label_studio_quorum.replay.folder import read_folder
 from quorum_plugins.audio.acoustic.sets import avec, is09
 from quorum_plugins.audio.decode import mono_windows
 from quorum_plugins.audio.pieces import PIECE, RATE

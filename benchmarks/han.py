@@ -11,8 +11,8 @@ from protocol import Bench, report, table
 from threadpoolctl import threadpool_limits
 
 from label_studio_quorum.core.papers import svm
+from label_studio_quorum.datasets.folder import RecordedVotes
 from label_studio_quorum.replay import curves
-from label_studio_quorum.replay.folder import RecordedVotes
 from label_studio_quorum.settings import Settings
 
 ORACLE = "oracle@example.com"

@@ -13,9 +13,9 @@ from rich.console import Console
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
+from label_studio_quorum.datasets.folder import Truth
 from label_studio_quorum.replay import curves
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import Truth
 from label_studio_quorum.replay.trial import held_out_tasks
 from label_studio_quorum.settings import Settings
 

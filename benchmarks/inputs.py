@@ -14,10 +14,10 @@ from sklearn import datasets
 from label_studio_quorum.cli.replay import features_for
 from label_studio_quorum.core.learn import learn
 from label_studio_quorum.core.snapshot import Features
+from label_studio_quorum.datasets.folder import features_from, read_folder
 from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.readers import TABLE, Block, Reader, read_in_place
 from label_studio_quorum.label_studio.inputs import Input
-from label_studio_quorum.replay.folder import features_from, read_folder
 from label_studio_quorum.settings import Settings
 from tests.core.projects import project
 

@@ -13,8 +13,8 @@ import numpy as np
 import typer
 from extractors import QUORUM, cost
 
+from label_studio_quorum.datasets.folder import read_tasks
 from label_studio_quorum.features.folders import readers_for
-from label_studio_quorum.replay.folder import read_tasks
 from label_studio_quorum.settings import Settings
 
 COUNTS = 1000, 10_000

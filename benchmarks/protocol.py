@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold
 from label_studio_quorum.cli.replay import features_for
 from label_studio_quorum.core.papers import svm
 from label_studio_quorum.core.snapshot import NO_LABEL
-from label_studio_quorum.replay.folder import read_folder
+from label_studio_quorum.datasets.folder import read_folder
 from label_studio_quorum.replay.trial import run_trial
 from label_studio_quorum.settings import Settings
 

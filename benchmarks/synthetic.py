@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from label_studio_quorum.replay.folder import features_from
+from label_studio_quorum.datasets.folder import features_from
 
 DIMENSIONS = 24
 

@@ -13,11 +13,11 @@ from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, dis
 from label_studio_quorum.core.methods import decide, learn, trust_report
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
 from label_studio_quorum.core.state import State
+from label_studio_quorum.datasets.folder import DataFolder, RecordedVotes, features_from, look_alike_labels
+from label_studio_quorum.datasets.numbers import as_numbers, assume, on_a_scale, values_of
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.label_config import MAX_LABELS
 from label_studio_quorum.label_table import SOURCE_NAMES
-from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, features_from, look_alike_labels
-from label_studio_quorum.replay.numbers import as_numbers, assume, on_a_scale, values_of
 from label_studio_quorum.settings import settings_from
 from label_studio_quorum.vote_table import ROLES, listed, read_votes, shown
 

@@ -13,6 +13,7 @@ import numpy as np
 from label_studio_quorum.core.arrays import FeatureArray, FloatArray
 from label_studio_quorum.core.scale import best_label, chance_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
+from label_studio_quorum.datasets.folder import read_folder, read_tasks
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features.folders import SUFFIXES, table_in
 from label_studio_quorum.features.joining import rejoin
@@ -23,7 +24,6 @@ from label_studio_quorum.features.text import MAX_STORED_BYTES, Text, TextForm, 
 from label_studio_quorum.features.vectors import vector_features
 from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.label_table import write_csv, write_json_lines
-from label_studio_quorum.replay.folder import read_folder, read_tasks
 from label_studio_quorum.saved_model import SavedModel
 
 BATCH = 64

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from label_studio_quorum.core.arrays import IntArray, distinct, stable_order
+from label_studio_quorum.datasets.sheet import read_rows
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.replay.sheet import read_rows
 
 ROLES = ("task", "annotator", "label")
 

@@ -9,9 +9,9 @@ import pytest
 from label_studio_quorum.core.methods import audit_report, decide, learn, trust_report
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Source
 from label_studio_quorum.core.votes import on_task
+from label_studio_quorum.datasets.folder import RecordedVotes
 from label_studio_quorum.recipe import PRESETS
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import RecordedVotes
 from label_studio_quorum.replay.loop import replay
 from label_studio_quorum.settings import Settings
 from tests.core.papers.stepping import slope

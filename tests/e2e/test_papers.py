@@ -3,9 +3,9 @@
 import json
 from collections import Counter, defaultdict
 
+from label_studio_quorum.datasets.export import read_export
 from label_studio_quorum.demo.project import is_check, label_in
 from label_studio_quorum.label_studio.client import parsed
-from label_studio_quorum.replay.export import read_export
 from tests.e2e.observing import (
     assert_blank_forms,
     assert_one_final_label_each,

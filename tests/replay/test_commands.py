@@ -12,8 +12,8 @@ import pytest
 from typer.testing import CliRunner
 
 from label_studio_quorum.cli import app
+from label_studio_quorum.datasets.folder import Truth
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.replay.folder import Truth
 from label_studio_quorum.replay.report import scores
 from tests.plugins.sounds import encoded, melody
 

@@ -5,15 +5,15 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from label_studio_quorum.datasets.folder import Truth
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.crowd import Crowd
 from label_studio_quorum.replay.curves import mean_curve
-from label_studio_quorum.replay.folder import Truth
 from label_studio_quorum.replay.trial import Curve, held_out_tasks, run_trial
 from label_studio_quorum.settings import Settings
 from tests.core.projects import clusters, names
+from tests.datasets.test_export import answer, task
 from tests.replay.test_commands import quorum, rows_of, summary_of, write
-from tests.replay.test_export import answer, task
 
 TASKS = 80
 TRUTH, FEATURES = clusters(TASKS, 2)

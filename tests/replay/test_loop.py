@@ -5,8 +5,8 @@ import pytest
 
 from label_studio_quorum.core.snapshot import Purpose, Source
 from label_studio_quorum.core.trust import trust_report
+from label_studio_quorum.datasets.folder import RecordedVotes
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import RecordedVotes
 from label_studio_quorum.replay.loop import replay
 from label_studio_quorum.settings import Settings
 from tests.core.projects import TEAM, clusters, names

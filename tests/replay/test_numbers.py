@@ -3,18 +3,18 @@ import json
 import numpy as np
 import pytest
 
+from label_studio_quorum.datasets.folder import Truth
+from label_studio_quorum.datasets.numbers import are_numbers, as_numbers
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.final_labels import Verdict, result_of
 from label_studio_quorum.label_studio.form import Form
 from label_studio_quorum.label_studio.questions import Quantity
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import Truth
-from label_studio_quorum.replay.numbers import are_numbers, as_numbers
 from label_studio_quorum.replay.report import scores
 from tests.core.papers.stepping import slope
+from tests.datasets.test_export import task
+from tests.datasets.test_folder import folder_of
 from tests.replay.test_commands import quorum, rows_of, summary_of, write
-from tests.replay.test_export import task
-from tests.replay.test_folder import folder_of
 
 TASKS = 100
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from label_studio_quorum.replay.export import read_export
+from label_studio_quorum.datasets.export import read_export
 from tests.replay.test_commands import quorum, summary_of, write
 
 TEXTS = [f"{('The parcel came late', 'The soup lacks salt')[task % 2]} on day {task}" for task in range(12)]

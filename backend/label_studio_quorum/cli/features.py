@@ -12,10 +12,10 @@ from label_studio_quorum.errors import QuorumError
 
 if TYPE_CHECKING:
     from label_studio_quorum.core.snapshot import Features
+    from label_studio_quorum.datasets.folder import DataFolder
     from label_studio_quorum.features import Extractor
     from label_studio_quorum.features.local import Extracted, Progress, Source
     from label_studio_quorum.features.readers import Readers
-    from label_studio_quorum.replay.folder import DataFolder
 
 PROBLEMS_SHOWN = 20
 
@@ -30,10 +30,10 @@ def features(
     """Compute one row of features for each task in a data folder."""
     import numpy as np
 
+    from label_studio_quorum.datasets.folder import read_tasks
     from label_studio_quorum.features.folders import readers_for
     from label_studio_quorum.features.local import extract_files
     from label_studio_quorum.files import replacing
-    from label_studio_quorum.replay.folder import read_tasks
     from label_studio_quorum.settings import parse_assignments
 
     settings, folder = parse_assignments(assignments or ()), read_tasks(data_dir)

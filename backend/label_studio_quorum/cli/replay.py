@@ -14,7 +14,7 @@ from label_studio_quorum.errors import QuorumError
 
 if TYPE_CHECKING:
     from label_studio_quorum.core.snapshot import Features
-    from label_studio_quorum.replay.folder import DataFolder
+    from label_studio_quorum.datasets.folder import DataFolder
     from label_studio_quorum.settings import Settings
 
 SEEDS, TEST_SHARE = 5, 0.25
@@ -118,9 +118,9 @@ def features_for(folder: "DataFolder", settings: "Settings") -> "Features | None
 
 
 def _read(data: Path, question: str | None, media: Path | None, answers: Answers | None) -> "DataFolder":
-    from label_studio_quorum.replay.export import read_export
-    from label_studio_quorum.replay.folder import look_alike_labels, look_alikes, read_folder
-    from label_studio_quorum.replay.numbers import as_numbers, assume
+    from label_studio_quorum.datasets.export import read_export
+    from label_studio_quorum.datasets.folder import look_alike_labels, look_alikes, read_folder
+    from label_studio_quorum.datasets.numbers import as_numbers, assume
 
     is_export = data.is_file() or data.suffix.lower() == ".json"
     if not is_export and (question or media):

@@ -7,8 +7,8 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import IntArray
 from label_studio_quorum.core.snapshot import NO_LABEL
+from label_studio_quorum.datasets.folder import read_folder
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.replay.folder import read_folder
 
 AUDIO_SUFFIXES = (".flac", ".m4a", ".mp3", ".ogg", ".wav")
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from rich.console import Console
 
 from label_studio_quorum.cli.options import progress_bar
+from label_studio_quorum.datasets.folder import DataFolder, Truth
 from label_studio_quorum.demo.backend import Backend
 from label_studio_quorum.demo.clips import Clips
 from label_studio_quorum.demo.outcome import describe
@@ -21,7 +22,6 @@ from label_studio_quorum.demo.studio import VERSION, install, running_studio
 from label_studio_quorum.demo.team import Team, enrol
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import DataFolder, Truth
 from label_studio_quorum.replay.voters import choose_voters
 from label_studio_quorum.settings import Settings, parse_assignments
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from label_studio_quorum.core.snapshot import Features
+from label_studio_quorum.datasets.folder import DataFolder
 from label_studio_quorum.features.extractor import Extractor
 from label_studio_quorum.features.joining import join
 from label_studio_quorum.features.local import Extracted, Source
 from label_studio_quorum.features.readers import TABLE, Block, Readers, choose_readers, read_in_place
 from label_studio_quorum.features.text import TextForm, text_in
 from label_studio_quorum.label_studio.inputs import Input
-from label_studio_quorum.replay.folder import DataFolder
 from label_studio_quorum.settings import Settings
 
 SUFFIXES = {

@@ -9,8 +9,8 @@ import numpy as np
 from label_studio_quorum.core.arrays import IntArray
 from label_studio_quorum.core.plan import Check
 from label_studio_quorum.core.snapshot import Purpose
+from label_studio_quorum.datasets.folder import RecordedVotes
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import RecordedVotes
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
+from label_studio_quorum.datasets.folder import DataFolder, Truth
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_table import write_csv
 from label_studio_quorum.replay import curves
-from label_studio_quorum.replay.folder import DataFolder, Truth
 from label_studio_quorum.replay.report import recorded_outcome
 from label_studio_quorum.replay.trial import Trial, held_out_tasks, run_trial
 from label_studio_quorum.replay.voters import choose_voters

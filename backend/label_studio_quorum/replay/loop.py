@@ -12,9 +12,9 @@ from label_studio_quorum.core.schedule import QUEUE_HEAD, ordering_is_due
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Source, Tasks, Votes
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.votes import budget_left
+from label_studio_quorum.datasets.folder import RecordedVotes
 from label_studio_quorum.replay.answers import Answer, answers_from
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import RecordedVotes
 from label_studio_quorum.settings import Settings
 
 SECONDS_FOR_A_ROUND = 10.0

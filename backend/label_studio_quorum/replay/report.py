@@ -12,6 +12,8 @@ from label_studio_quorum.core.papers.voting import majority, median, support
 from label_studio_quorum.core.scale import text_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Source
 from label_studio_quorum.core.votes import pair_keys
+from label_studio_quorum.datasets.folder import DataFolder, RecordedVotes, Truth
+from label_studio_quorum.datasets.numbers import numeric_truth, values_of
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.files import replacing
 from label_studio_quorum.insight.display.report import report_html
@@ -19,9 +21,7 @@ from label_studio_quorum.insight.findings import examine
 from label_studio_quorum.insight.history import Recorder
 from label_studio_quorum.insight.moment import Moment
 from label_studio_quorum.label_table import Labelled, write_csv, write_label_table
-from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, Truth
 from label_studio_quorum.replay.loop import Run
-from label_studio_quorum.replay.numbers import numeric_truth, values_of
 from label_studio_quorum.settings import Settings
 
 QUESTION = "label"

@@ -9,9 +9,9 @@ from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray
 from label_studio_quorum.core.methods import Model
 from label_studio_quorum.core.scale import best_label, scale_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Source
+from label_studio_quorum.datasets.folder import RecordedVotes, Truth
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import RecordedVotes, Truth
 from label_studio_quorum.replay.loop import Run, replay
 from label_studio_quorum.replay.report import scores
 from label_studio_quorum.settings import Settings

@@ -1,11 +1,11 @@
 """Who answers in a replay, and which labels are on offer."""
 
 from label_studio_quorum.core.snapshot import NO_LABEL
+from label_studio_quorum.datasets.folder import DataFolder, RecordedVotes
+from label_studio_quorum.datasets.numbers import on_a_scale, values_of
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.label_config import MAX_LABELS
 from label_studio_quorum.replay.crowd import Crowd
-from label_studio_quorum.replay.folder import DataFolder, RecordedVotes
-from label_studio_quorum.replay.numbers import on_a_scale, values_of
 from label_studio_quorum.settings import Settings
 
 MAX_CROWD = 1_000

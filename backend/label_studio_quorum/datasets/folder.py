@@ -10,8 +10,8 @@ import numpy as np
 
 from label_studio_quorum.core.arrays import FeatureArray, FloatArray, IntArray
 from label_studio_quorum.core.snapshot import NO_LABEL, Features
+from label_studio_quorum.datasets.sheet import Row, read_rows
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.replay.sheet import Row, read_rows
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
+from label_studio_quorum.datasets import export
+from label_studio_quorum.datasets.export import read_export
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.copies import Mark, copy_of
 from label_studio_quorum.label_studio.final_labels import Verdict, result_of
 from label_studio_quorum.label_studio.form import Form
 from label_studio_quorum.label_studio.questions import Question
-from label_studio_quorum.replay import export
-from label_studio_quorum.replay.export import read_export
 
 SOUND = Question("sound", "audio", ("dog", "cat"))
 QUORUM = 9

@@ -9,8 +9,8 @@ import numpy as np
 from label_studio_quorum.core.arrays import FloatArray, IntArray
 from label_studio_quorum.core.scale import nearest, spread_of, text_of
 from label_studio_quorum.core.snapshot import NO_LABEL
+from label_studio_quorum.datasets.folder import DataFolder, RecordedVotes, Truth
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.replay.folder import DataFolder, RecordedVotes, Truth
 
 MAX_SCATTERED_IDS = 20
 

@@ -12,11 +12,11 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from label_studio_quorum.core.scale import text_of
+from label_studio_quorum.datasets.folder import DataFolder, recorded_votes
+from label_studio_quorum.datasets.numbers import number_in
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features.text import as_text
 from label_studio_quorum.label_studio.copies import mark_in
-from label_studio_quorum.replay.folder import DataFolder, recorded_votes
-from label_studio_quorum.replay.numbers import number_in
 
 MAX_EXPORT_BYTES = 1_000_000_000
 MAX_DEPTH = 32

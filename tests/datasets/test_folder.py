@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from label_studio_quorum.datasets.folder import read_folder
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.replay.folder import read_folder
 
 CLEAN = {
     "tasks": 'task,file,group\n01,audio\\a.wav,x\n1,"é, b.wav",y\nNA,,\n',
