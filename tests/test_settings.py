@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.settings import Settings, parse_assignments, parse_extra_params
+from label_studio_quorum.settings import Settings
+from label_studio_quorum.typed_settings import parse_assignments, parse_extra_params
 
 
 @pytest.mark.parametrize("typed", [None, "", "  \n", "{}", {}, "null"])

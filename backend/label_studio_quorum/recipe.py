@@ -44,6 +44,11 @@ class Recipe:
         """Han's table 4: only the doubtful tasks of a stream enter the buffer."""
         return self.ask_below is not None and not self.self_training
 
+    @property
+    def sums_trust(self) -> bool:
+        """Whether `agreement_level` is held against a sum of weights, and not against a count of votes."""
+        return (self.close_on, self.voting) == ("agreement", "trust_weighted")
+
     def sized(self, tasks: int, labels: int) -> "Sizes":
         people = self.round_size or min(max(SMALLEST_ROUND, round(ROUND_SHARE * tasks)), LARGEST_ROUND)
         # Han's stream sends half of a buffer to people and a tenth to the model. Hantke gives both the same.

@@ -34,7 +34,7 @@ def features(
     from label_studio_quorum.features.folders import readers_for
     from label_studio_quorum.features.local import extract_files
     from label_studio_quorum.files import replacing
-    from label_studio_quorum.settings import parse_assignments
+    from label_studio_quorum.typed_settings import parse_assignments
 
     settings, folder = parse_assignments(assignments or ()), read_tasks(data_dir)
     if (readers := readers_for(folder, settings)) is None:

@@ -41,8 +41,8 @@ def connect(
     from label_studio_quorum.label_studio.client import LabelStudio
     from label_studio_quorum.label_studio.connecting import connect_backend
     from label_studio_quorum.label_studio.project import Project
-    from label_studio_quorum.settings import assigned_values
     from label_studio_quorum.store.database import NoStore, existing_store
+    from label_studio_quorum.typed_settings import assigned_values
 
     config = config_from(label_studio_url, api_key, data_dir)
     url = http_url(url, "--url", "http://127.0.0.1:9090")

@@ -80,7 +80,7 @@ def replay(
     from label_studio_quorum.replay.comparison import parse_entries
     from label_studio_quorum.replay.report import make_out_folder
     from label_studio_quorum.replay.voters import choose_voters
-    from label_studio_quorum.settings import parse_assignments
+    from label_studio_quorum.typed_settings import parse_assignments
 
     if compare:
         entries = parse_entries(compare, assignments or ())

@@ -23,7 +23,8 @@ from label_studio_quorum.demo.team import Team, enrol
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.replay.crowd import Crowd
 from label_studio_quorum.replay.voters import choose_voters
-from label_studio_quorum.settings import Settings, parse_assignments
+from label_studio_quorum.settings import Settings
+from label_studio_quorum.typed_settings import parse_assignments
 
 MAX_TEAM = 20  # Label Studio's SQLite has one writer at a time.
 

@@ -78,8 +78,7 @@ def _paper_level(moment: Moment) -> float:
 
 
 def _paper_levels(moment: Moment) -> list[float]:
-    recipe = moment.settings.recipe
-    in_parts = (recipe.close_on, recipe.voting) == ("agreement", "trust_weighted")
+    in_parts = moment.settings.recipe.sums_trust
     return [level for level in PAPER_LEVELS if level <= moment.settings.max_votes and (in_parts or level % 1 == 0)]
 
 

@@ -10,7 +10,8 @@ from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.probes import BACKEND_GUARD, WEBHOOK_GUARD, guarded, unreachable
 from label_studio_quorum.label_studio.project import Project
 from label_studio_quorum.label_studio.versions import installation_of
-from label_studio_quorum.settings import parse_extra_params, settings_from
+from label_studio_quorum.settings import settings_from
+from label_studio_quorum.typed_settings import parse_extra_params
 
 
 def no_project(id: int) -> QuorumError:

@@ -16,7 +16,8 @@ from label_studio_quorum.replay import curves
 from label_studio_quorum.replay.report import recorded_outcome
 from label_studio_quorum.replay.trial import Trial, held_out_tasks, run_trial
 from label_studio_quorum.replay.voters import choose_voters
-from label_studio_quorum.settings import Settings, parse_assignments
+from label_studio_quorum.settings import Settings
+from label_studio_quorum.typed_settings import parse_assignments
 
 Trials = Mapping[str, Sequence[Trial]]
 """For each entry, its run on each seed."""

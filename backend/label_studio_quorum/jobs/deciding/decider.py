@@ -14,8 +14,9 @@ from label_studio_quorum.jobs.deciding.panel import Panel, Part
 from label_studio_quorum.jobs.extracting.features import FeatureJob, readers_of
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_table import SOURCE_NAMES
-from label_studio_quorum.settings import Settings, parse_extra_params
+from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
+from label_studio_quorum.typed_settings import parse_extra_params
 
 USUAL_NOTES = 0.5
 """A text field that is filled in on more than this share of the answered tasks is part of the work."""
