@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from label_studio_quorum.label_studio.questions import Data, Question, Ticks, Value
+from label_studio_quorum.label_studio.questions import Data, Question, Value
+from label_studio_quorum.label_studio.ticks import Ticks
 
 
 @dataclass(frozen=True)

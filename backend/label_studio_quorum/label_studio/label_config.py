@@ -10,8 +10,9 @@ from xml.etree.ElementTree import Element
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.form import Form
-from label_studio_quorum.label_studio.questions import Condition, Path, Quantity, Question, Ticks, as_key, is_variable
+from label_studio_quorum.label_studio.questions import Condition, Quantity, Question
 from label_studio_quorum.label_studio.tags import attribute, named, root_of
+from label_studio_quorum.label_studio.ticks import Path, Ticks, as_key, is_variable
 
 MAX_LABELS = 1000
 """Of a single choice or a scale, whose every label the model keeps a share for."""

@@ -16,7 +16,8 @@ from label_studio_quorum.core.scale import nearest, spread_of, text_of
 from label_studio_quorum.core.snapshot import NO_LABEL, Votes
 from label_studio_quorum.core.votes import on_task
 from label_studio_quorum.jobs.deciding.ballots import Keys
-from label_studio_quorum.label_studio.questions import BLANK, BLANK_NAME, Question, Ticks, as_key
+from label_studio_quorum.label_studio.questions import BLANK, BLANK_NAME, Question
+from label_studio_quorum.label_studio.ticks import Ticks, as_key
 
 NAMED_SETS = 128
 """The first so many sets of ticks each get a label, which the model can learn."""

@@ -24,7 +24,8 @@ from label_studio_quorum.jobs.deciding.learning import Learner
 from label_studio_quorum.jobs.deciding.snapshots import Snapshots
 from label_studio_quorum.jobs.deciding.usage import Usage, roles
 from label_studio_quorum.label_studio.form import Form
-from label_studio_quorum.label_studio.questions import Condition, Question, Ticks
+from label_studio_quorum.label_studio.questions import Condition, Question
+from label_studio_quorum.label_studio.ticks import Ticks
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
 

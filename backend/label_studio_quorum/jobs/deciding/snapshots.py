@@ -10,7 +10,8 @@ from label_studio_quorum.core.snapshot import NO_LABEL, Features, Snapshot, Sour
 from label_studio_quorum.jobs.deciding.ballots import Ballots
 from label_studio_quorum.jobs.deciding.coding import Coding, coding_for
 from label_studio_quorum.jobs.deciding.usage import Usage
-from label_studio_quorum.label_studio.questions import Question, Ticks
+from label_studio_quorum.label_studio.questions import Question
+from label_studio_quorum.label_studio.ticks import Ticks
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import TaskRow

@@ -6,7 +6,8 @@ from werkzeug.exceptions import NotFound
 from label_studio_quorum.insight.display.rows import task_line
 from label_studio_quorum.insight.tasks import DELETED, TaskTable
 from label_studio_quorum.label_studio.label_config import parse_form
-from label_studio_quorum.label_studio.questions import Question, Ticks, Value
+from label_studio_quorum.label_studio.questions import Question, Value
+from label_studio_quorum.label_studio.ticks import Ticks
 from label_studio_quorum.server.dashboard.content import content_of
 from label_studio_quorum.server.dashboard.pages import Page, settled_label, with_label
 from label_studio_quorum.server.dashboard.sentence import Case, Vote, is_left_alone, sentence
