@@ -17,6 +17,8 @@ class Config:
     data_dir: Path
     account_api_key: str | None = field(default=None, repr=False)
     """The token of the account that writes final labels. Without one, Quorum signs up for its own."""
+    basic_auth: tuple[str, str] | None = field(default=None, repr=False)
+    """The user and password that Label Studio must send to be heard."""
     dashboard_password: str | None = field(default=None, repr=False)
     """Without one, Quorum makes one and keeps it with its state."""
     public_url: str | None = None

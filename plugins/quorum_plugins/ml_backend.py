@@ -7,18 +7,15 @@ what Quorum needs, which is why importing this module puts a hook in front of th
 import threading
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, cast
 
-import typer
 from flask import Flask, Response, after_this_request, request
 from flask.typing import ResponseReturnValue
 from label_studio_ml.api import _server as runner
 from label_studio_ml.model import LabelStudioMLBase
 from werkzeug.exceptions import HTTPException
 
-from label_studio_quorum.cli.connection import config_from, hosts_in, user_and_password
-from label_studio_quorum.cli.serve import serve
+from label_studio_quorum.cli.connection import config_in_environment
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.label_studio.project import SECRET_HEADER
@@ -66,32 +63,13 @@ def _running() -> _Running:
 @cache
 def _start() -> _Running:
     """Called at the first request and not on import, because a server may fork in between."""
-    options = _options_of_serve()
-    same = ("database_url", "redis_url", "account_api_key", "poll_seconds", "idle_seconds")
-    config = config_from(
-        options["label_studio_url"],
-        options["api_key"],
-        Path(options["data_dir"]),
-        media_hosts=hosts_in(options["media_host"]),
-        **{name: options[name] for name in same},
-    )
-    basic_auth, context = user_and_password(options["basic_auth"]), open_context(config)
+    context = open_context(config_in_environment())
     only_server = None if context.broker else context.store.locks.take("server")
     if not (only_server or context.broker):
         raise QuorumError(f"another process serves {context.store.place}; run one, with threads in place of workers")
     service = Service(context)
     service.start()
-    return _Running(service, create_app(service, basic_auth), only_server)
-
-
-def _options_of_serve() -> dict[str, Any]:
-    """As the environment sets them."""
-    command = typer.Typer(add_completion=False)
-    command.command()(serve)
-    try:
-        return typer.main.get_command(command).make_context("serve", []).params
-    except typer.BadParameter as error:
-        raise QuorumError(error.format_message()) from None
+    return _Running(service, create_app(service, context.config.basic_auth), only_server)
 
 
 def _before_the_runner() -> ResponseReturnValue | None:

@@ -20,12 +20,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(demo)
-for command in (serve, connect, doctor, status, export, detach, worker, password, move):
+for command in (
+    demo,
+    serve,
+    connect,
+    doctor,
+    status,
+    export,
+    detach,
+    worker,
+    password,
+    move,
+    classify,
+    features,
+    replay,
+):
     app.command()(command)
-app.command()(classify)
-app.command()(features)
-app.command()(replay)
 
 
 def main() -> None:

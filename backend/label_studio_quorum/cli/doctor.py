@@ -5,20 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from label_studio_quorum.cli.connection import (
-    DEFAULT_DATA_DIR,
-    AccountApiKey,
-    ApiKey,
-    DatabaseUrl,
-    DataDir,
-    LabelStudioUrl,
-    MediaHosts,
-    RedisUrl,
-    config_from,
-    hosts_in,
-)
+from label_studio_quorum.cli.connection import with_config
 from label_studio_quorum.cli.options import printable
-from label_studio_quorum.config import http_url
+from label_studio_quorum.config import Config, http_url
 
 if TYPE_CHECKING:
     from label_studio_quorum.doctor.findings import Finding
@@ -28,7 +17,9 @@ _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 
 
+@with_config("data_dir", "database_url", "redis_url", "account_api_key", "media_host")
 def doctor(
+    config: Config,
     project: Annotated[
         int | None,
         typer.Argument(
@@ -38,28 +29,12 @@ def doctor(
     url: Annotated[
         str | None, typer.Option(help="Try this as the address of `quorum serve`, as Label Studio reaches it.")
     ] = None,
-    label_studio_url: LabelStudioUrl = None,
-    api_key: ApiKey = None,
-    data_dir: DataDir = DEFAULT_DATA_DIR,
-    database_url: DatabaseUrl = None,
-    redis_url: RedisUrl = None,
-    account_api_key: AccountApiKey = None,
-    media_host: MediaHosts = None,
     port: Annotated[
         int,
         typer.Option(envvar="QUORUM_PORT", min=1, max=65535, help="Tried on 127.0.0.1 before a project is connected."),
     ] = 9090,
 ) -> None:
     """Check every link between Quorum and Label Studio, and name each fix. It changes nothing."""
-    config = config_from(
-        label_studio_url,
-        api_key,
-        data_dir,
-        database_url=database_url,
-        redis_url=redis_url,
-        account_api_key=account_api_key,
-        media_hosts=hosts_in(media_host),
-    )
     url = url and http_url(url, "--url", "http://127.0.0.1:9090")
     from label_studio_quorum.doctor.examine import examine
 

@@ -56,7 +56,7 @@ def export(
     from label_studio_quorum.jobs.reporting.export import export_annotators, export_labels, export_model
     from label_studio_quorum.store.database import existing_store
 
-    store, piped = existing_store(data_dir.expanduser(), database_url), out == Path("/dev/stdout")
+    store, piped = existing_store(data_dir, database_url), out == Path("/dev/stdout")
     if out and format:
         write, noun = (export_annotators, "annotator") if annotators else (export_labels, "task")
         count = write(store, store.project(project), out, format)

@@ -25,7 +25,7 @@ def status(
     from label_studio_quorum.store.database import existing_store
     from label_studio_quorum.store.standing import status_of
 
-    row = existing_store(data_dir.expanduser(), database_url).project(project)
+    row = existing_store(data_dir, database_url).project(project)
     report = status_of(row)
     if as_json:
         typer.echo(json.dumps(report, indent=2))

@@ -2,47 +2,16 @@
 
 import typer
 
-from label_studio_quorum.cli.connection import (
-    DEFAULT_DATA_DIR,
-    AccountApiKey,
-    ApiKey,
-    DatabaseUrl,
-    DataDir,
-    IdleSeconds,
-    LabelStudioUrl,
-    MediaHosts,
-    PollSeconds,
-    RedisUrl,
-    config_from,
-    hosts_in,
-)
-from label_studio_quorum.config import IDLE_SECONDS, POLL_SECONDS, without_login
+from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DatabaseUrl, DataDir, with_config
+from label_studio_quorum.config import Config, without_login
 from label_studio_quorum.errors import QuorumError
 
 
-def worker(
-    label_studio_url: LabelStudioUrl = None,
-    api_key: ApiKey = None,
-    database_url: DatabaseUrl = None,
-    redis_url: RedisUrl = None,
-    account_api_key: AccountApiKey = None,
-    media_host: MediaHosts = None,
-    poll_seconds: PollSeconds = POLL_SECONDS,
-    idle_seconds: IdleSeconds = IDLE_SECONDS,
-) -> None:
+@with_config("database_url", "redis_url", "account_api_key", "media_host", "poll_seconds", "idle_seconds")
+def worker(config: Config) -> None:
     """Sync a share of the projects and compute features, for the servers on the same PostgreSQL and Redis."""
-    if not redis_url:
+    if not config.redis_url:
         raise QuorumError("set QUORUM_REDIS_URL and QUORUM_DATABASE_URL; without them `quorum serve` needs no worker")
-    config = config_from(
-        label_studio_url,
-        api_key,
-        database_url=database_url,
-        redis_url=redis_url,
-        account_api_key=account_api_key,
-        media_hosts=hosts_in(media_host),
-        poll_seconds=poll_seconds,
-        idle_seconds=idle_seconds,
-    )
     from label_studio_quorum.jobs.running.working import work
 
     work(config)
@@ -54,7 +23,7 @@ def move(data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = None)
         raise QuorumError("set QUORUM_DATABASE_URL to the PostgreSQL database to move to")
     from label_studio_quorum.store.moving import move_store
 
-    kept = move_store(data_dir.expanduser(), database_url)
+    kept = move_store(data_dir, database_url)
     typer.echo(f"Moved to {without_login(database_url)}. The old file is kept as {kept}.")
 
 
@@ -63,5 +32,4 @@ def password(data_dir: DataDir = DEFAULT_DATA_DIR, database_url: DatabaseUrl = N
     from label_studio_quorum.server.dashboard.login import generated_password
     from label_studio_quorum.store.database import existing_store
 
-    folder = data_dir.expanduser()
-    typer.echo(generated_password(existing_store(folder, database_url), folder))
+    typer.echo(generated_password(existing_store(data_dir, database_url), data_dir))

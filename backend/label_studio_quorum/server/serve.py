@@ -17,7 +17,7 @@ from label_studio_quorum.service import Service
 log = logging.getLogger(__name__)
 
 
-def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | None) -> None:
+def serve(config: Config, host: str, port: int) -> None:
     context = start_process(config)
     # Without Redis, a second server would hear of votes on projects that only the first can sync.
     only_server = context.store.locks.take("server") if context.broker is None else None
@@ -26,7 +26,7 @@ def serve(config: Config, host: str, port: int, basic_auth: tuple[str, str] | No
         raise QuorumError(f"another `quorum serve` uses {context.store.place}; stop it or set {remedy}")
     password, kept_in = _password(context)
     service = Service(context)
-    app = create_app(service, basic_auth)
+    app = create_app(service, config.basic_auth)
     add_dashboard(app, service, context, password)
     app.register_error_handler(OperationalError, lambda _: ("Quorum cannot reach its database. Try again soon.", 503))
     try:
