@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from label_studio_quorum.core.snapshot import NO_LABEL
 from label_studio_quorum.datasets.folder import read_folder
-from label_studio_quorum.features import choose_extractor
+from label_studio_quorum.features import find_extractor
 from quorum_plugins.audio.acoustic.sets import avec, is09
 from quorum_plugins.audio.decode import mono_windows
 from quorum_plugins.audio.pieces import PIECE, RATE
@@ -54,7 +54,7 @@ def compare(data_dir):
 
 def measure(files):
     """Each extractor's vectors, its CPU seconds from files and from decoded samples, and the audio's seconds."""
-    extractors = {name: choose_extractor(name, "audio") for name in NAMES}
+    extractors = {name: find_extractor(name) for name in NAMES}
     describers = {"is09": is09, "avec": avec, PEER: extractors[PEER].describe}
     for extractor in extractors.values():
         # Imports and loading stay off the clock.

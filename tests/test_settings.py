@@ -121,13 +121,3 @@ def test_a_method_is_a_preset_and_keys_that_are_set_win():
 def test_how_much_the_model_labels(keys, threshold, size):
     recipe = Settings(**keys).recipe
     assert (recipe.self_training, recipe.self_train_above, recipe.sized(2000, 5).model) == (True, threshold, size)
-
-
-def test_on_audio_a_papers_method_has_its_papers_features():
-    assert [Settings(method=name).extractor_name("audio") for name in ("quorum", "dal", "ssal")] == [
-        None,
-        "is09",
-        "avec",
-    ]
-    assert Settings(method="dal", features="none").extractor_name("audio") == "none"
-    assert Settings(method="dal").extractor_name(None) is None

@@ -20,7 +20,7 @@ from label_studio_quorum.core.methods import Model, learn
 from label_studio_quorum.core.scale import Scale, scale_of
 from label_studio_quorum.core.snapshot import Snapshot
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import Extractor, ExtractorUnavailable, choose_extractor, vectors
+from label_studio_quorum.features import Extractor, find_extractor, vectors
 from label_studio_quorum.features.joining import Joined, Part
 from label_studio_quorum.features.readers import MAX_INPUTS, Reader, Readers
 from label_studio_quorum.features.text import TextForm
@@ -63,13 +63,8 @@ class Maker(_Stored):
 
     def extractor(self) -> Extractor:
         """The name only picks among those that are installed."""
-        try:
-            extractor = choose_extractor(self.name, self.kind)
-        except ExtractorUnavailable:
-            raise
-        except QuorumError:
-            extractor = None
-        if extractor is None:
+        extractor = find_extractor(self.name)
+        if extractor is None or extractor.kind != self.kind:
             raise QuorumError(f"the model needs the extractor {self.name!r} for {self.kind}; install its plugin")
         _require_version(self.version, extractor.version)
         return extractor
@@ -189,8 +184,13 @@ def _model(metadata: Mapping[str, str], arrays: _Arrays) -> SavedModel:
     description = _Description.model_validate_json(text)
     labels, (landmarks, width), (rank, _) = description.labels, arrays["landmarks"].shape, arrays["weights"].shape
     shapes = {
-        **{"centre": (width,), "scale": (width,), "landmarks": (landmarks, width), "mean": (landmarks,)},
-        **{"components": (landmarks, rank), "weights": (rank, len(labels)), "offset": (len(labels),)},
+        "centre": (width,),
+        "scale": (width,),
+        "landmarks": (landmarks, width),
+        "mean": (landmarks,),
+        "components": (landmarks, rank),
+        "weights": (rank, len(labels)),
+        "offset": (len(labels),),
     }
     fits = all(array.shape == shapes[name] and np.isfinite(array).all() for name, array in arrays.items())
     if not (fits and width and 0 < rank <= landmarks <= MAX_LANDMARKS and len(set(labels)) == len(labels)):

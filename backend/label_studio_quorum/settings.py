@@ -238,12 +238,6 @@ class Settings(BaseModel):
     def feature_names(self) -> list[str]:
         return [] if self.features is None else list(dict.fromkeys(map(str.strip, self.features.split(","))))
 
-    def extractor_name(self, kind: str | None) -> str | None:
-        """What `choose_extractor` is asked for on this kind of data. On audio, a paper's method has its paper's."""
-        if self.features is None and self.method != "quorum" and kind == "audio":
-            return self.recipe.audio_features
-        return self.features
-
     def check_against(self, labels: tuple[str, ...]) -> None:
         """Refuse decoys that do not fit the labels on offer."""
         for decoy in self.decoy_labels:

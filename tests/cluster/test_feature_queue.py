@@ -10,7 +10,7 @@ from rq import Callback, Queue
 from rq.serializers import JSONSerializer
 
 from label_studio_quorum.config import Config
-from label_studio_quorum.features import UnreadableMedia, choose_extractor
+from label_studio_quorum.features import UnreadableMedia, find_extractor
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.jobs.extracting.clips import Work
 from label_studio_quorum.jobs.extracting.feature_queue import CLIPS_A_JOB, FeatureQueue, Signed
@@ -26,7 +26,7 @@ def context(tmp_path, postgres, redis):
 
 
 def work(number, piece, linked=False):
-    version, form = choose_extractor("tfidf", "text").version, {"markup": "text", "linked": linked}
+    version, form = find_extractor("tfidf").version, {"markup": "text", "linked": linked}
     return Work(extractor="tfidf", kind="text", version=version, key=str(number), task_id=1, pieces=[piece], text=form)
 
 

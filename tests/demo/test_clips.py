@@ -8,7 +8,7 @@ from label_studio_quorum.demo.clips import Clips, read_clips
 from label_studio_quorum.demo.project import create_project
 from label_studio_quorum.demo.sounds import generate_clips
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import choose_extractor
+from label_studio_quorum.features import find_extractor
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_generated_sounds_follow_from_the_seed(tmp_path):
 
 def test_generated_sounds_can_be_learned_but_not_perfectly(tmp_path):
     clips = generate_clips(tmp_path, 120)
-    extractor = choose_extractor(None, "audio")
+    extractor = find_extractor("whisper-tiny")
     extractor.prepare()
     vectors = []
     for file in clips.files:

@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import MediaUnavailable, UnreadableMedia, choose_extractor
+from label_studio_quorum.features import MediaUnavailable, UnreadableMedia, find_extractor
 from label_studio_quorum.label_studio import media
 from label_studio_quorum.label_studio.accounts import log_in, sign_up, token_of
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError, TokenAuth
@@ -362,4 +362,4 @@ def test_the_extractor_reads_what_is_fetched(studio, monkeypatch, in_memory_byte
     studio.replies[UPLOAD] = (200, {}, encoded(melody(), "m4a").getvalue())
     fetcher = MediaFetcher(studio.url, httpx.Auth(), ())
     with contextlib.closing(fetcher), fetcher.open(UPLOAD, 1) as file:
-        assert choose_extractor(None, "audio").extract(file).shape == (1536,)
+        assert find_extractor("whisper-tiny").extract(file).shape == (1536,)

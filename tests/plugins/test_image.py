@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from label_studio_quorum.features import UnreadableMedia, choose_extractor
+from label_studio_quorum.features import UnreadableMedia, find_extractor
 from quorum_plugins.image.decode import pixels, read_image
 from quorum_plugins.image.dinov2 import GRID, MODEL, PATCH, patches_of
 from quorum_plugins.image.dinov2_graph import build_graph
@@ -32,14 +32,14 @@ def test_the_graph_computes_what_the_publishers_code_does_and_integers_stay_clos
     graph = open_session(build_graph(MODEL.find(), GRID, quantize=False))
     (exact,) = graph.run(None, {"patches": patches_of(pattern.astype(np.float32))})
     np.testing.assert_allclose(exact[::65, ::127], PUBLISHERS, atol=1e-3)
-    quick = choose_extractor(None, "image").extract(saved(Image.fromarray(pattern)))
+    quick = find_extractor("dinov2-small").extract(saved(Image.fromarray(pattern)))
     pooled = np.append(exact[0], exact[1:].mean(axis=0))
     assert np.linalg.norm(quick - pooled) < 0.2 * np.linalg.norm(pooled)
 
 
 def test_a_part_of_a_photo_is_nearer_to_it_than_another_photo_is():
     images = photo(), photo().crop((0, 0, 400, 350)), photo("flower"), Image.new("L", (1, 1))
-    whole, part, other, dot = (choose_extractor(None, "image").extract(saved(image, "JPEG")) for image in images)
+    whole, part, other, dot = (find_extractor("dinov2-small").extract(saved(image, "JPEG")) for image in images)
     assert np.linalg.norm(part - whole) < 0.6 * np.linalg.norm(other - whole)
     assert (dot.shape, dot.dtype, np.isfinite(dot).all()) == ((768,), np.float32, True)
 

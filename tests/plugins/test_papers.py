@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from label_studio_quorum.features import UnreadableMedia, choose_extractor
+from label_studio_quorum.features import UnreadableMedia, find_extractor
 from quorum_plugins.audio.pieces import mean_over_pieces
 from tests.plugins.sounds import encoded, melody, noise, tone
 
@@ -27,7 +27,7 @@ ODD = {
 
 
 def vector(name, samples):
-    return choose_extractor(name, "audio").extract(encoded(samples, "wav-float", 16_000))
+    return find_extractor(name).extract(encoded(samples, "wav-float", 16_000))
 
 
 @pytest.mark.parametrize("sound", ODD)
@@ -41,7 +41,7 @@ def test_odd_sounds_give_finite_vectors(name, sound):
 @pytest.mark.parametrize("name", SIZES)
 def test_what_is_not_audio_is_refused(name):
     with pytest.raises(UnreadableMedia):
-        choose_extractor(name, "audio").extract(io.BytesIO(b"<html>Log in</html>"))
+        find_extractor(name).extract(io.BytesIO(b"<html>Log in</html>"))
 
 
 @pytest.mark.parametrize("name", SIZES)
@@ -77,7 +77,7 @@ def test_minutes_are_averaged_by_their_length():
 
 @pytest.mark.parametrize(("name", "minutes"), [("is09", 60), ("avec", 10)])
 def test_a_long_file_takes_no_more_memory_than_two_minutes(name, minutes):
-    extractor, minute = choose_extractor(name, "audio"), np.tile(melody(rate=16_000), 30)
+    extractor, minute = find_extractor(name), np.tile(melody(rate=16_000), 30)
     vectors, peaks = [], []
     for times in (2, minutes):
         file = encoded(minute, rate=16_000, times=times)

@@ -9,8 +9,9 @@ from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.features import ExtractorUnavailable, UnreadableMedia, choose_extractor, extractor
+from label_studio_quorum.features import ExtractorUnavailable, UnreadableMedia, extractor, find_extractor
 from quorum_plugins.registered.registry import registered
+from tests.features.test_extractor import extractors
 from tests.plugins.pictures import saved
 from tests.plugins.sounds import encoded
 
@@ -92,10 +93,10 @@ def test_a_setting_only_picks_among_registered_names(tmp_path, register, request
     register('kind = "image"')
     extractor._load.cache_clear()
     request.addfinalizer(extractor._load.cache_clear)
-    assert choose_extractor("onnx:mine", "image").version.startswith("onnx:mine-")
+    assert find_extractor("onnx:mine").version.startswith("onnx:mine-")
     for name in ("onnx", f"onnx:{tmp_path / 'model.onnx'}", "onnx:model.onnx"):
         with pytest.raises(QuorumError, match="write it as onnx:mine or none"):
-            choose_extractor(name, "image")
+            extractors("image", features=name)
 
 
 @pytest.mark.parametrize(

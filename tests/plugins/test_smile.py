@@ -4,7 +4,7 @@ import numpy as np
 import opensmile
 import pytest
 
-from label_studio_quorum.features import ExtractorUnavailable, choose_extractor
+from label_studio_quorum.features import ExtractorUnavailable, find_extractor
 from quorum_plugins.audio.smile import SETS, OpenSmile
 from tests.plugins.sounds import encoded, melody, tone
 
@@ -12,7 +12,7 @@ from tests.plugins.sounds import encoded, melody, tone
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("name", SETS)
 def test_each_set_gives_opensmiles_own_values_and_copes_with_one_sample(name):
-    extractor, samples = choose_extractor(f"opensmile:{name}", "audio"), melody(1, 16_000)
+    extractor, samples = find_extractor(f"opensmile:{name}"), melody(1, 16_000)
     wanted = opensmile.Smile(opensmile.FeatureSet[name]).process_signal(samples, 16_000).to_numpy()[0]
     np.testing.assert_array_equal(extractor.extract(encoded(samples, "wav-float", 16_000)), wanted)
     assert extractor.extract(encoded([0.5], rate=16_000)).shape == wanted.shape

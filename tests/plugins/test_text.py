@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from label_studio_quorum.features import ExtractorUnavailable, UnreadableMedia, choose_extractor
+from label_studio_quorum.features import ExtractorUnavailable, UnreadableMedia, find_extractor
 from quorum_plugins.runtime import open_session
 from quorum_plugins.text import minilm
 from quorum_plugins.text.minilm import MODEL, TOKENIZER, MiniLm
@@ -22,7 +22,7 @@ PUBLISHERS = {
 
 
 def vector(text, name="minilm"):
-    return choose_extractor(name, "text").extract(io.BytesIO(text.encode() if isinstance(text, str) else text))
+    return find_extractor(name).extract(io.BytesIO(text.encode() if isinstance(text, str) else text))
 
 
 def distance(first, second, name="minilm"):
@@ -95,7 +95,7 @@ def test_a_long_text_counts_past_one_window_and_is_read_only_to_the_limit(name):
     start = "The parcel arrived late. " * 30
     assert distance(start + "The soup needs more salt. " * 30, start * 2, name) > 0.1
     file = io.BytesIO((start * 5000).encode())
-    np.testing.assert_array_equal(choose_extractor(name, "text").extract(file), vector(start * 50, name))
+    np.testing.assert_array_equal(find_extractor(name).extract(file), vector(start * 50, name))
     assert file.tell() == MAX_BYTES
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from label_studio_quorum.features import ExtractorUnavailable, choose_extractor
+from label_studio_quorum.features import ExtractorUnavailable, find_extractor
 from quorum_plugins.audio.whisper import BINS, MODEL, RATE, WhisperTiny, power_spectrogram
 from quorum_plugins.audio.whisper_graph import build_graph
 from quorum_plugins.runtime import open_session
@@ -25,7 +25,7 @@ PUBLISHERS = [
 
 @pytest.fixture
 def extract():
-    return choose_extractor(None, "audio").extract
+    return find_extractor("whisper-tiny").extract
 
 
 def test_the_graph_computes_what_the_publishers_code_does_and_integers_stay_close():

@@ -1,4 +1,4 @@
-"""Turning media into vectors: what an extractor is, and how one is chosen. Extractors live in plugins."""
+"""Turning media into vectors: what an extractor is, and how one is found. Extractors live in plugins."""
 
 from label_studio_quorum.features.cache import cache_dir
 from label_studio_quorum.features.extractor import (
@@ -6,7 +6,7 @@ from label_studio_quorum.features.extractor import (
     ExtractorUnavailable,
     MediaUnavailable,
     UnreadableMedia,
-    choose_extractor,
+    find_extractor,
 )
 
-__all__ = ["Extractor", "ExtractorUnavailable", "MediaUnavailable", "UnreadableMedia", "cache_dir", "choose_extractor"]
+__all__ = ["Extractor", "ExtractorUnavailable", "MediaUnavailable", "UnreadableMedia", "cache_dir", "find_extractor"]

@@ -1,4 +1,4 @@
-"""The contract between Quorum and an extractor, and the choice among those installed."""
+"""The contract between Quorum and an extractor, and finding those that are installed."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -12,7 +12,6 @@ from label_studio_quorum.core.arrays import FeatureArray
 from label_studio_quorum.errors import QuorumError
 
 ENTRY_POINT_GROUP = "quorum.features"
-DEFAULT_BY_KIND = {"audio": "whisper-tiny", "text": "minilm", "image": "dinov2-small"}
 
 
 class ExtractorUnavailable(QuorumError):
@@ -52,19 +51,8 @@ def fault_in(vector: FeatureArray, width: int) -> str | None:
     return None if np.isfinite(vector).all() else "the extractor gives it numbers that are not finite; check the file"
 
 
-def choose_extractor(name: str | None, kind: str | None) -> Extractor | None:
-    """The extractor that the `features` setting asks for on data of this kind, or None to run without a model."""
-    if name is None:
-        name = DEFAULT_BY_KIND.get(kind or "", "none")
-    if name.lower() == "none":
-        return None
-    if (extractor := find_extractor(name)) and extractor.kind == kind:
-        return extractor
-    allowed = [*names_for([kind], name.partition(":")[0]), "none"]
-    raise QuorumError(f"features is {name[:60]!r}; for {kind or 'this'} data, write it as {' or '.join(allowed)}")
-
-
 def find_extractor(name: str) -> Extractor | None:
+    """None if none of that name is installed."""
     # Every annotator can edit the settings, so a name only ever picks among what the operator has installed.
     plugin = name.partition(":")[0]
     return _load(plugin).get(name) if plugin in _installed() else None

@@ -7,17 +7,12 @@ from itertools import chain
 from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.features import table, vectors
-from label_studio_quorum.features.extractor import (
-    DEFAULT_BY_KIND,
-    Extractor,
-    choose_extractor,
-    find_extractor,
-    names_for,
-)
+from label_studio_quorum.features.extractor import Extractor, find_extractor, names_for
 from label_studio_quorum.label_studio.inputs import Input
 from label_studio_quorum.settings import Settings
 
 TABLE, VECTORS = "table", "vectors"
+DEFAULT_BY_KIND = {"audio": "whisper-tiny", "text": "minilm", "image": "dinov2-small", "table": TABLE}
 MAX_INPUTS = 12
 """Of a config that shows more, the first are read."""
 
@@ -66,7 +61,7 @@ class Readers:
 def choose_readers(inputs: Sequence[Input], settings: Settings) -> Readers | None:
     """None to run without a model. The `features` setting, if there is one, lists all that is read."""
     if settings.features is None:
-        defaults = tuple(filter(None, (_default_reader(shown, settings) for shown in inputs)))
+        defaults = tuple(chain.from_iterable(_default_readers(shown, settings) for shown in inputs))
         # Only the default method learns to pass over an input that tells nothing.
         return Readers(defaults[:MAX_INPUTS], settings.method == "quorum" or not defaults, tuple(inputs))
     names = settings.feature_names
@@ -78,19 +73,20 @@ def choose_readers(inputs: Sequence[Input], settings: Settings) -> Readers | Non
 
 def read_in_place(reader: Reader, data: Iterable[Mapping[str, object]]) -> Block:
     """For a reader that has no extractor."""
-    values = [reader.input.value(one) for one in data]
+    values = map(reader.input.value, data)
     if reader.input.kind == "vector":
-        return Block(reader, vectors.vector_features(values, vectors.usual_width(values)))
+        packed = list(map(vectors.pack, values))
+        return Block(reader, vectors.vector_features(packed, vectors.usual_width(packed)))
     tables = [table.cells_of(value) for value in values]
     columns = table.columns_of(tables)
     return Block(reader, table.table_features(columns, tables), columns)
 
 
-def _default_reader(shown: Input, settings: Settings) -> Reader | None:
-    if shown.kind == "table":
-        return Reader(shown, TABLE)
-    name = settings.extractor_name(shown.kind) or DEFAULT_BY_KIND.get(shown.kind or "")
-    return Reader(shown, name, choose_extractor(name, shown.kind)) if name else None
+def _default_readers(shown: Input, settings: Settings) -> list[Reader]:
+    """One, or none for data that no model knows. On audio, a paper's method has its paper's features."""
+    is_papers = shown.kind == "audio" and settings.method != "quorum"
+    name = settings.recipe.audio_features if is_papers else DEFAULT_BY_KIND.get(shown.kind or "")
+    return _named_readers(name, [shown]) if name else []
 
 
 def _named_readers(name: str, inputs: Sequence[Input]) -> list[Reader]:

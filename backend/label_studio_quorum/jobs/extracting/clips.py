@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypedDict
 import numpy as np
 
 from label_studio_quorum.core.arrays import FeatureArray
-from label_studio_quorum.features import ExtractorUnavailable, choose_extractor
+from label_studio_quorum.features import ExtractorUnavailable, find_extractor
 from label_studio_quorum.features.readers import Reader
 from label_studio_quorum.features.text import MAX_STORED_BYTES, TextForm
 from label_studio_quorum.jobs.context import Context
@@ -55,7 +55,7 @@ def work_for(reader: Reader, key: str, task_id: int, data: dict[str, Any]) -> Wo
 
 def compute_clip(context: Context, work: Work) -> FeatureArray:
     """Raises `ExtractorUnavailable` if no clip can be computed with this extractor, and `UnreadableMedia`."""
-    extractor = choose_extractor(work["extractor"], work["kind"])
+    extractor = find_extractor(work["extractor"])
     if extractor is None or extractor.version != work["version"]:
         raise ExtractorUnavailable(f"this process lacks {work['version']}; install the same extractors everywhere")
     try:
