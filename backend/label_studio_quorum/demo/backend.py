@@ -10,7 +10,7 @@ from typing import Any, Self
 from label_studio_quorum.demo.processes import LOOPBACK, Child, free_port
 from label_studio_quorum.demo.studio import Studio
 from label_studio_quorum.errors import UNEXPECTED_FAULT, QuorumError
-from label_studio_quorum.store.database import existing_store
+from label_studio_quorum.store.database import NotConnected, existing_store
 from label_studio_quorum.store.standing import status_of
 
 # The rest of an operator's QUORUM_* variables belong to their real installation.
@@ -74,7 +74,7 @@ class Backend:
         self.server.require_running()
         try:
             status = self.status(project)
-        except QuorumError:
+        except NotConnected:
             # A project that was connected in Label Studio's form reaches the store a moment later.
             return False
         if UNEXPECTED_FAULT in status["faults"]:

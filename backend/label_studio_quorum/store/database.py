@@ -1,9 +1,9 @@
-"""Opening the store, in SQLite or PostgreSQL."""
+"""The store, in SQLite or PostgreSQL: opening it, its named locks, and which projects it has."""
 
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -29,6 +29,10 @@ _SAME_PLACE = "give the QUORUM_DATA_DIR or QUORUM_DATABASE_URL that `quorum serv
 
 class NoStore(QuorumError):
     """No server has run there."""
+
+
+class NotConnected(QuorumError):
+    """The store has no project with that id."""
 
 
 class Enrolled(NamedTuple):
@@ -100,11 +104,9 @@ class Store:
         finally:
             lock.release()
 
-    @contextmanager
-    def writer_lock(self, id: int) -> Iterator[Lock]:
+    def writer_lock(self, id: int) -> AbstractContextManager[Lock]:
         """Held for one sync, or to hand the project back."""
-        with self.lock(f"project-{id}") as lock:
-            yield lock
+        return self.lock(f"project-{id}")
 
     def claim(self, key: int) -> Lock | None:
         """Held by whoever keeps the project in memory, for as long as they do."""
@@ -157,7 +159,7 @@ class Store:
         if found := [row for row in rows if row.id == id]:
             return found[-1]
         known = ", ".join(str(row.id) for row in rows) or "none"
-        raise QuorumError(
+        raise NotConnected(
             f"project {id} has not been connected to the Quorum in {self.place} (its projects: {known}); "
             f"connect it, or {_SAME_PLACE}"
         )
