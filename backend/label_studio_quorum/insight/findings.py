@@ -11,7 +11,7 @@ from label_studio_quorum.core.snapshot import Purpose
 from label_studio_quorum.insight.agreement import Agreement, agreement_of
 from label_studio_quorum.insight.forecast import Forecast, forecast
 from label_studio_quorum.insight.history import Checkpoint, Learning, learning_of
-from label_studio_quorum.insight.moment import Moment
+from label_studio_quorum.insight.moment import Moment, tally
 from label_studio_quorum.insight.people import Person, Timings, people_of, usual_seconds
 from label_studio_quorum.insight.savings import Savings, savings_of
 from label_studio_quorum.insight.tasks import Status, TaskTable, task_table
@@ -84,10 +84,10 @@ def examine(
         bands=moment.bands.names,
         tolerance=moment.scale.tolerance if moment.scale else None,
         tasks=int(np.count_nonzero(~snapshot.tasks.deleted)),
-        tasks_by_status={status.name.lower(): int(np.count_nonzero(table.status == status)) for status in Status},
+        tasks_by_status=tally(table.status, Status),
         suspected=int(np.count_nonzero(table.suspicion)),
         votes=len(votes),
-        votes_by_purpose={purpose.name.lower(): int(np.count_nonzero(votes.purpose == purpose)) for purpose in Purpose},
+        votes_by_purpose=tally(votes.purpose, Purpose),
         last_vote=float(votes.time.max()) if len(votes) else None,
         savings=savings,
         seconds_a_vote=seconds,

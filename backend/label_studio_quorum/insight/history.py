@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,8 @@ from label_studio_quorum.core.arrays import IntArray
 from label_studio_quorum.core.methods import learn
 from label_studio_quorum.core.papers.learn import PaperModel
 from label_studio_quorum.core.skill import LEVELS
-from label_studio_quorum.core.snapshot import NO_LABEL, Source, Votes
+from label_studio_quorum.core.snapshot import NO_LABEL, Source
+from label_studio_quorum.core.votes import some_of
 from label_studio_quorum.insight.moment import Moment
 
 GROWTH = 1.08
@@ -96,7 +97,7 @@ def in_hindsight(moment: Moment, first_checkpoint: int) -> Iterator[Checkpoint]:
     # Labels that a model gave later would otherwise teach these.
     tasks = replace(snapshot.tasks, source=np.full(moment.tasks, Source.GUESS))
     for share in HINDSIGHT:
-        oldest = Votes(*(getattr(votes, field.name)[: int(share * len(votes))] for field in fields(votes)))
+        oldest = some_of(votes, slice(int(share * len(votes))))
         then = replace(snapshot, tasks=tasks, votes=oldest)
         model = learn(then, moment.settings, moment.model)
         yield checkpoint(replace(moment, snapshot=then, model=model), float(oldest.time[-1]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +27,11 @@ def ranks(queue: IntArray, tasks: int) -> IntArray:
     rank = np.full(tasks, NOT_QUEUED)
     rank[queue] = np.arange(len(queue))
     return rank
+
+
+def tally(values: IntArray, kinds: type[IntEnum]) -> dict[str, int]:
+    """How many there are of each kind, by its name in lower case."""
+    return {kind.name.lower(): int(np.count_nonzero(values == kind.value)) for kind in kinds}
 
 
 @dataclass(frozen=True)

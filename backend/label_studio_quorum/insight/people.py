@@ -10,7 +10,7 @@ from label_studio_quorum.core.snapshot import NO_LABEL, Purpose
 from label_studio_quorum.core.trust import Signal
 from label_studio_quorum.insight.flags import Flag, answer_flag, speed_flag
 from label_studio_quorum.insight.history import Checkpoint, TrustPoint, trust_over_time
-from label_studio_quorum.insight.moment import Moment
+from label_studio_quorum.insight.moment import Moment, tally
 from label_studio_quorum.insight.weights import Weighed
 
 MATRIX_LABELS = 12
@@ -71,7 +71,6 @@ def people_of(
             continue
         trust, now = moment.trust[number], checkpoints[-1].trust[number]
         label, others = votes.label[own], weighed.others[own]
-        purposes = np.bincount(votes.purpose[own], minlength=len(Purpose))
         flags = (
             answer_flag(moment, own, others),
             speed_flag(timings.seconds[timed], timings.clip_seconds[timed]),
@@ -82,7 +81,7 @@ def people_of(
                 name=names[number],
                 expert=bool(votes.expert[own].all()),
                 votes=len(own),
-                votes_by_purpose={purpose.name.lower(): int(purposes[purpose]) for purpose in Purpose},
+                votes_by_purpose=tally(votes.purpose[own], Purpose),
                 seconds=usual_seconds(timings.seconds[timed]),
                 trust=now.trust,
                 low=now.low,

@@ -13,7 +13,7 @@ from label_studio_quorum.core.learn import Model
 from label_studio_quorum.core.papers import voting
 from label_studio_quorum.core.scale import best_label, chance_of
 from label_studio_quorum.core.snapshot import Purpose, Tasks, Votes
-from label_studio_quorum.core.votes import on_task, pair_keys
+from label_studio_quorum.core.votes import on_task, pair_keys, some_of
 from label_studio_quorum.insight.moment import Moment
 
 RECENT_VOTES = 300
@@ -111,7 +111,7 @@ def _copied_votes(votes: Votes, model: Model, tasks: IntArray) -> tuple[Votes, F
     order = np.argsort(votes.task, kind="stable")
     first, last = (np.searchsorted(votes.task[order], tasks, side) for side in ("left", "right"))
     rows = np.concatenate([order[start:end] for start, end in zip(first, last, strict=True)])
-    copied = Votes(*(getattr(votes, field.name)[rows] for field in fields(Votes)))
+    copied = some_of(votes, rows)
     return replace(copied, task=np.repeat(np.arange(len(tasks)), last - first)), *model.weigh(copied)
 
 

@@ -19,7 +19,7 @@ from label_studio_quorum.files import replacing
 from label_studio_quorum.insight.display.report import report_html
 from label_studio_quorum.insight.findings import examine
 from label_studio_quorum.insight.history import Recorder
-from label_studio_quorum.insight.moment import Moment
+from label_studio_quorum.insight.moment import Moment, tally
 from label_studio_quorum.label_table import Labelled, write_csv, write_label_table
 from label_studio_quorum.replay.loop import Run
 from label_studio_quorum.settings import Settings
@@ -43,8 +43,8 @@ def summarise(folder: DataFolder, run: Run, settings: Settings, crowd: str | Non
         "answers": "numbers" if run.snapshot.numeric else "choices",
         "votes": len(run.votes),
         "votes_per_task": len(run.votes) / len(folder.tasks),
-        "tasks_by_source": _counts(run.plan.source, Source),
-        "votes_by_purpose": _counts(run.votes.purpose, Purpose),
+        "tasks_by_source": tally(run.plan.source, Source),
+        "votes_by_purpose": tally(run.votes.purpose, Purpose),
         "tasks_with_features": int(features.known.sum()) if features else 0,
         **(scores(run.snapshot.labels, run.plan.label, folder.truth) if folder.truth else {}),
         **(_beside_the_recording(folder.votes, run) if folder.votes and not crowd else {}),
@@ -156,7 +156,3 @@ def _beside_the_recording(votes: RecordedVotes, run: Run) -> dict[str, float]:
     elif np.any(reference.label != NO_LABEL):
         found["same_as_majority"] = scores(run.snapshot.labels, run.plan.label, reference)["accuracy"]
     return found
-
-
-def _counts(values: IntArray, kinds: type[Source | Purpose]) -> dict[str, int]:
-    return {kind.name.lower(): int(np.count_nonzero(values == kind)) for kind in kinds}

@@ -67,7 +67,7 @@ class Part:
         plan = self._with_earlier_labels(plan, answer)
         # A spare label stands for many answers, and only a vote can tell which.
         plan = _kept_open(snapshot, plan, (answer == NO_LABEL) & (plan.label != NO_LABEL))
-        if not settings.dry_run:
+        if not (settings.dry_run or snapshots.worked_since_connecting):
             plan = _until_work_resumes(snapshot, plan, now)
         moment = Moment(snapshot, model, state, plan, settings, self.question.key_in_words)
         return Outcome(self.question, moment, answer, snapshots.keys, snapshots.coding)
@@ -194,7 +194,7 @@ def _until_work_resumes(snapshot: Snapshot, plan: Plan, now: float) -> Plan:
 
     It may be that nobody can, having answered them all, so the wait is no longer than for any absent annotator.
     """
-    if (snapshot.last_active >= snapshot.started).any() or now - snapshot.started > ACTIVE_SECONDS:
+    if now - snapshot.started > ACTIVE_SECONDS:
         return plan
     return _kept_open(snapshot, plan, snapshot.tasks.source == Source.GUESS)
 

@@ -62,7 +62,6 @@ class Snapshots:
                 for name in ("task", "annotator", "time", "purpose", "expert", "prefilled")
             }
             self._votes, self.answer = Votes(label=self._label[asked], **columns), self._standing["answer"][asked]
-        started = mirror.project.started
         return Snapshot(
             labels=self.coding.names,
             tasks=replace(self._tasks, deleted=unasked, label=self.coding.labels(self._shown)),
@@ -71,11 +70,11 @@ class Snapshots:
             declined=self._declined,
             features=features,
             # Connecting adds nothing to a project until someone has worked on it.
-            can_check=can_check and bool((self._last_active >= started).any()),
+            can_check=can_check and self.worked_since_connecting,
             answered_checks=frozenset(
                 check.number for check in mirror.checks.values() if check.over and check.number is not None
             ),
-            started=started,
+            started=mirror.project.started,
             numeric=self._question.numeric,
             seed=zlib.crc32(mirror.project.created_at.encode()),
         )
@@ -83,6 +82,10 @@ class Snapshots:
     def remember(self, source: IntArray, answer: IntArray) -> None:
         """The last decision, which the next snapshot starts from."""
         self._tasks, self._shown = replace(self._tasks, source=source), answer
+
+    @property
+    def worked_since_connecting(self) -> bool:
+        return bool((self._last_active >= self._mirror.project.started).any())
 
     @property
     def present(self) -> BoolArray:

@@ -3,16 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
-from label_studio_quorum.core.arrays import BoolArray, IntArray
 from label_studio_quorum.core.methods import audit_report
 from label_studio_quorum.core.snapshot import Purpose, Source
-from label_studio_quorum.insight.moment import Moment
+from label_studio_quorum.insight.moment import Moment, tally
 from label_studio_quorum.insight.savings import savings_of
 from label_studio_quorum.jobs.deciding.decision import Decision
 from label_studio_quorum.jobs.extracting.features import FeatureJob
-from label_studio_quorum.label_table import SOURCE_NAMES
 from label_studio_quorum.store.mirror import Mirror
 
 FAILURES_LISTED = 100
@@ -22,13 +18,12 @@ def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None, las
     """`last` is the decision that the stored report is of."""
     snapshot, plan, settings = decision.snapshot, decision.plan, decision.settings
     present = plan.present
-    purposes = np.bincount(snapshot.votes.purpose, minlength=len(Purpose))
     # Trust weighs every vote afresh, which an idle project's polls must not pay for.
     questions = mirror.project.report["questions"] if decision.has_the_evidence_of(last) else None
     questions = [
         {
             "name": outcome.question.name,
-            "sources": _sources(outcome.moment.plan.source, ~outcome.moment.snapshot.tasks.deleted),
+            "sources": tally(outcome.moment.plan.source[~outcome.moment.snapshot.tasks.deleted], Source),
             "audit": asdict(
                 audit_report(outcome.moment.snapshot, outcome.moment.model, outcome.moment.state, settings)
             ),
@@ -41,9 +36,9 @@ def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None, las
         "open": len(plan.queue),
         "parked": decision.parked,
         "finished_before": int((snapshot.tasks.finished_before & present).sum()),
-        "sources": _sources(plan.source, present),
+        "sources": tally(plan.source[present], Source),
         "votes": len(snapshot.votes),
-        "votes_by_purpose": {purpose.name.lower(): int(purposes[purpose]) for purpose in Purpose},
+        "votes_by_purpose": tally(snapshot.votes.purpose, Purpose),
         "savings": asdict(savings_of(decision.first, plan)),
         "audit": questions[decision.lead]["audit"],
         "features": _features(decision, features),
@@ -51,10 +46,6 @@ def figures(decision: Decision, mirror: Mirror, features: FeatureJob | None, las
         "questions": questions,
         "checks_in_label_studio": len(mirror.copy_with_id),
     }
-
-
-def _sources(source: IntArray, counted: BoolArray) -> dict[str, int]:
-    return dict(zip(SOURCE_NAMES, np.bincount(source[counted], minlength=len(Source)).tolist(), strict=True))
 
 
 def _trust(moment: Moment, mirror: Mirror) -> list[dict[str, Any]]:
