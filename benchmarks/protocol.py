@@ -23,7 +23,7 @@ class Bench:
 
     def __init__(self, data_dir: Path, out: Path):
         self.folder = replace(read_folder(data_dir), features=None)
-        if self.folder.kind != "audio" or not self.folder.truth or NO_LABEL in self.folder.truth.label:
+        if not any(self.folder.files) or not self.folder.truth or NO_LABEL in self.folder.truth.label:
             raise SystemExit(f"{data_dir} needs an audio file and a row of truth.csv for every task")
         self.groups = np.array(self.folder.groups)
         memory = joblib.Memory(out / "cache", verbose=0)

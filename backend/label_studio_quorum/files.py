@@ -10,12 +10,14 @@ from typing import BinaryIO
 
 from label_studio_quorum.errors import QuorumError
 
+STANDARD_OUTPUT = Path("/dev/stdout")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` if the block ends well. Missing folders are made."""
     try:
-        if (piped := path == Path("/dev/stdout")) or (path.exists() and not path.is_file()):
+        if (piped := path == STANDARD_OUTPUT) or (path.exists() and not path.is_file()):
             # A pipe or a device must be written to and not replaced. A shell's file is not even opened anew, or its
             # next writer would start where this one did.
             with os.fdopen(os.dup(1), "wb") if piped else path.open("ab") as file:

@@ -47,7 +47,8 @@ def votes_in(folder):
 def test_tasks_groups_and_votes(read, encoding):
     expanded = {"id": 2, "email": "bo@example.com"}
     folder = read([task(5, answer(1, "dog"), answer(expanded, "cat"), group=0), task(7, file="a.wav")], encoding)
-    assert (folder.tasks, folder.groups, folder.kind) == (("5", "7"), ("0", ""), None)
+    assert (folder.tasks, folder.groups, folder.text_field) == (("5", "7"), ("0", ""), None)
+    assert not any(folder.files)
     assert votes_in(folder) == [("5", "1", "dog"), ("5", "bo@example.com", "cat")]
 
 

@@ -10,8 +10,7 @@ import typer
 from label_studio_quorum.cli.features import PROBLEMS_SHOWN
 from label_studio_quorum.cli.options import progress_bar
 from label_studio_quorum.errors import QuorumError
-
-_STANDARD_OUTPUT = Path("/dev/stdout")
+from label_studio_quorum.files import STANDARD_OUTPUT
 
 
 class Format(StrEnum):
@@ -40,7 +39,7 @@ def classify(
         typer.Option(
             dir_okay=False, readable=False, help="The file to write: .csv or .jsonl.", show_default="standard output"
         ),
-    ] = _STANDARD_OUTPUT,
+    ] = STANDARD_OUTPUT,
     format: Annotated[Format | None, typer.Option(help="What to write.", show_default="by the file's name")] = None,
 ) -> None:
     """Label new clips, texts, images or tables with a saved model, without Label Studio."""
@@ -79,5 +78,5 @@ def classify(
             raise QuorumError(f"nothing could be read; the model takes {kind or 'finite features'}")
 
     write_verdicts(out, format, saved, reported())
-    place, missing = "" if out == _STANDARD_OUTPUT else f" in {out}", f"; {failed:,} could not be read" * bool(failed)
+    place, missing = "" if out == STANDARD_OUTPUT else f" in {out}", f"; {failed:,} could not be read" * bool(failed)
     typer.echo(f"Labelled {total - failed:,} of {total:,}{place}{missing}.", err=True)

@@ -8,6 +8,7 @@ import typer
 
 from label_studio_quorum.cli.connection import DEFAULT_DATA_DIR, DatabaseUrl, DataDir, ProjectId
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.files import STANDARD_OUTPUT
 
 
 class Format(StrEnum):
@@ -56,7 +57,7 @@ def export(
     from label_studio_quorum.jobs.reporting.export import export_annotators, export_labels, export_model
     from label_studio_quorum.store.database import existing_store
 
-    store, piped = existing_store(data_dir, database_url), out == Path("/dev/stdout")
+    store, piped = existing_store(data_dir, database_url), out == STANDARD_OUTPUT
     if out and format:
         write, noun = (export_annotators, "annotator") if annotators else (export_labels, "task")
         count = write(store, store.project(project), out, format)

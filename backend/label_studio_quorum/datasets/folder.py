@@ -63,11 +63,6 @@ class DataFolder:
     """Where in `data` the tasks' text is, if they have any."""
 
     @property
-    def kind(self) -> str | None:
-        """The kind of data that features could be computed from."""
-        return "audio" if any(self.files) else "text" if self.text_field else None
-
-    @property
     def groups(self) -> tuple[str, ...]:
         """Each task's speaker or fold; empty if it has none."""
         return tuple("" if row.get("group") is None else str(row["group"]) for row in self.data)

@@ -71,7 +71,7 @@ def _simulate(clips: Clips, crowd: str, settings: Settings, seed: int) -> tuple[
     if settings.dry_run:
         raise QuorumError("a dry run writes no labels, so the demo would have nothing to show; leave dry_run out")
     names = tuple(file.name for file in clips.files)
-    folder = DataFolder(Path(), names, (), features=None, votes=None, truth=Truth(clips.labels, clips.truth))
+    folder = DataFolder(Path(), names, (), truth=Truth(clips.labels, clips.truth))
     labels, simulated = choose_voters(folder, crowd, settings, seed)
     assert isinstance(simulated, Crowd)
     if len(simulated.kinds) > MAX_TEAM:

@@ -32,13 +32,12 @@ class Account:
 
 @dataclass(frozen=True)
 class Answer:
-    """What one annotator was served, and what they submitted. Times are epoch seconds."""
+    """What one annotator was served, and what they submitted."""
 
     annotator: int
     task: int
     clip: int
     predictions: list[dict[str, Any]]
-    served_at: float
     label: str
     annotation: dict[str, Any]
 
@@ -114,7 +113,7 @@ class Team:
         if reply.status_code == 404:
             self.vanished.append(task["id"])
             return None
-        answer = Answer(annotator, task["id"], clip, task["predictions"], served_at, label, parsed(reply))
+        answer = Answer(annotator, task["id"], clip, task["predictions"], label, parsed(reply))
         self.answers.append(answer)
         return answer
 

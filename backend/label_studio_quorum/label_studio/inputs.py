@@ -15,7 +15,8 @@ MAX_LISTED = 16
 _KINDS = {
     **dict.fromkeys(("audio", "audioplus"), "audio"),
     **dict.fromkeys(("text", "hypertext", "paragraphs", "chat"), "text"),
-    **{"image": "image", "table": "table"},
+    "image": "image",
+    "table": "table",
     **dict.fromkeys(("video", "pdf", "timeseries", "list")),
 }
 # As in `$images[0].url`.

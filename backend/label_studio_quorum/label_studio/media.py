@@ -26,8 +26,6 @@ from label_studio_quorum.label_studio.media_addresses import (
 )
 from label_studio_quorum.label_studio.transport import certificate_advice, http_client
 
-__all__ = ["MediaFetcher", "MediaTooLarge", "MediaUnavailable", "UnreadableMedia"]
-
 # Six hours of 16-bit stereo WAV at 48 kHz fit, and a WAV file can hold no more.
 MAX_BYTES = 4 * 2**30
 MAX_SECONDS = 600

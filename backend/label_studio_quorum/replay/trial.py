@@ -38,8 +38,6 @@ class Trial:
     model: Curve
     """The model's UAR on the held-out tasks, each time that it was trained. Empty if there was none."""
     tasks: int
-    voted: int
-    """Tasks that a person answered."""
     closed: int
     rmse: float | None = None
     """Of the last labels, if they are numbers. Both curves then hold the mean absolute error."""
@@ -60,9 +58,8 @@ def held_out_tasks(groups: Sequence[str], share: float, seed: int) -> BoolArray:
         from sklearn.model_selection import GroupShuffleSplit
 
         size = min(max(1, round(share * count)), count - 1)
-        held_out[
-            next(GroupShuffleSplit(1, test_size=size, random_state=seed % 2**32).split(names, groups=names))[1]
-        ] = 1
+        [(_, tested)] = GroupShuffleSplit(1, test_size=size, random_state=seed % 2**32).split(names, groups=names)
+        held_out[tested] = True
     return held_out
 
 
@@ -102,7 +99,6 @@ def run_trial(
         labels=Curve.of(of_labels),
         model=Curve.of(of_model),
         tasks=int(np.count_nonzero(~held_out)),
-        voted=len(np.unique(run.votes.task)),
         closed=int(np.count_nonzero(run.plan.source != Source.GUESS)),
         rmse=scores(labels, run.plan.label, inside).get("rmse"),
     )
