@@ -1,10 +1,14 @@
 """Vectors that a team has already put in its tasks' data."""
 
+import hashlib
 import json
+import marshal
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +21,33 @@ NARROWEST_UNNAMED = 8
 """A box, a colour or a place is a list of numbers too."""
 SAMPLE = 200
 ALIKE = 0.8
+PACKED_FROM = 32
 
 _NAMED = re.compile(r"embed|vector|\b(embs?|vecs?|feats?|features?)\b")
 _ANSWERS = re.compile(r"\b(labels?|targets?|truths?|gold|answers?|votes?|hot|onehot|ids?)\b")
 _BETWEEN_WORDS = re.compile(r"[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])")
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """Stands for a long vector in a task's data. As a list, it takes eight times the memory."""
+
+    digest: bytes
+    """Of the value as it was, so that equal stand-ins mean equal data."""
+    vector: FeatureArray = field(compare=False, repr=False)
+
+
+def pack(value: object) -> object:
+    """A `Packed` for a long vector, which gives the same features. Any other value stays as it is."""
+    if isinstance(value, list | str) and len(value) >= PACKED_FROM and (vector := _vector(value)) is not None:
+        # Later versions of this format tell apart values that are equal.
+        return Packed(hashlib.sha256(marshal.dumps(value, 2)).digest(), vector)
+    return value
+
+
+def packed(data: Mapping[str, object], label_config: str) -> dict[str, Any]:
+    """A task's data with all packed that the config does not show."""
+    return {key: value if f"${key}" in label_config else pack(value) for key, value in data.items()}
 
 
 def find_key(data: Iterable[Mapping[str, object]], shown: Collection[str]) -> str | None:
@@ -72,6 +99,8 @@ def _sample(data: Iterable[Mapping[str, object]]) -> Iterator[Mapping[str, objec
 
 def _vector(value: object) -> FeatureArray | None:
     """Tasks that came from a CSV file hold their lists as JSON."""
+    if isinstance(value, Packed):
+        return value.vector
     with suppress(ValueError, RecursionError):
         if isinstance(value, str) and value.lstrip().startswith("["):
             value = json.loads(value)
