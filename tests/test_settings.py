@@ -1,10 +1,11 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.settings import Settings
+from label_studio_quorum.settings import Settings, settings_from
 from label_studio_quorum.typed_settings import parse_assignments, parse_extra_params
 
 
@@ -70,6 +71,11 @@ def test_words_take_any_letter_case_and_labels_stay_as_they_are():
 def test_a_refusal_names_the_cause(typed, reason):
     with pytest.raises(QuorumError, match=re.escape(reason)):
         parse_extra_params(typed)
+
+
+def test_a_value_from_a_notebook_is_refused_like_a_typed_one():
+    with pytest.raises(QuorumError, match=r"tolerance is .*-1.*; write it as a distance"):
+        settings_from({"tolerance": np.int64(-1)})
 
 
 def test_assignments_take_json_or_plain_text():

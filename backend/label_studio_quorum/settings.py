@@ -268,7 +268,7 @@ def settings_from(values: Mapping[str, Any]) -> Settings:
         return Settings.model_validate(values)
     except ValidationError as error:
         key = str(error.errors()[0]["loc"][0])
-        typed = json.dumps(values[key], ensure_ascii=False)[:60]
+        typed = json.dumps(values[key], ensure_ascii=False, default=str)[:60]
         raise QuorumError(f"{key} is {typed}; write it as {_allowed(key)}") from None
 
 
