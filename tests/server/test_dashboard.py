@@ -49,6 +49,10 @@ def figures(http, path, project=1, **query):
     return reply.json
 
 
+def test_the_login_page_names_a_way_to_the_password_that_any_store_has(context):
+    assert "quorum password" in dashboard_app(context).test_client().get("/dashboard/login").text
+
+
 def test_nothing_but_the_login_and_its_assets_is_served_without_the_password(context):
     app = dashboard_app(context)
     http, paths = app.test_client(), app.url_map.bind("")
