@@ -5,15 +5,12 @@ python -m benchmarks.dashboard [--tasks 100000] [--labels 10] [--annotators 20]
 
 import argparse
 import base64
-import logging
-import shutil
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.demo.project import label_config
@@ -21,8 +18,10 @@ from label_studio_quorum.demo.sounds import generate_clips
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.jobs.reporting.analysis import Analyst, analyse
 from label_studio_quorum.store.findings import fill_in_history
+from tests.browser import browser_page
 from tests.core.projects import clusters, names
-from tests.server.stored import FIRST_ID, PASSWORD, fill, serving, simulated_votes
+from tests.loopback import serving
+from tests.server.stored import FIRST_ID, PASSWORD, dashboard_app, fill, simulated_votes
 
 LOADS = 5
 PAGES = (
@@ -43,7 +42,6 @@ def main() -> None:
     parser.add_argument("--labels", type=int, default=10, choices=range(2, 25), metavar="2..24")
     parser.add_argument("--annotators", type=int, default=20)
     options = parser.parse_args()
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)
 
     with tempfile.TemporaryDirectory() as folder:
         # No sync runs, so nothing is asked of this address.
@@ -68,16 +66,12 @@ def main() -> None:
         for _ in range(LOADS):
             analyst.follow(decision, 0, at_rest=False)
         print(f"Handing them a sync's decision: {1000 * (time.thread_time() - began) / LOADS:.2f} ms")
-        with serving(context) as url:
+        with serving(dashboard_app(context)) as url:
             time_pages(url)
 
 
 def time_pages(url: str) -> None:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser")
-        )
-        page = browser.new_page(extra_http_headers={"Authorization": f"Bearer {PASSWORD}"})
+    with browser_page(extra_http_headers={"Authorization": f"Bearer {PASSWORD}"}) as page:
         for path in (*(f"/dashboard/projects/1/{name}" for name in PAGES), "/metrics"):
             seconds = []
             for _ in range(LOADS):
@@ -86,7 +80,6 @@ def time_pages(url: str) -> None:
                 assert page.goto(url + path).ok
                 seconds.append(time.perf_counter() - began)
             print(f"{path:52} median {median(seconds):.2f} s, slowest {max(seconds):.2f} s")
-        browser.close()
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from label_studio_quorum.demo.sounds import generate_clips
 from label_studio_quorum.demo.studio import running_studio, studio_in
 from label_studio_quorum.demo.team import Team, enrol
 from label_studio_quorum.replay.crowd import Crowd
-from tests.harness import FIVE, Quorum
+from tests.core.projects import TEAM
+from tests.harness import Quorum
 
 
 @pytest.fixture(scope="session")
@@ -43,9 +44,9 @@ def audio_project(label_studio, tmp_path_factory, request):
 
 @pytest.fixture
 def simulated_team(account):
-    """`simulated_team(project, kinds=FIVE, seed=0, pace=0)` is a `Team`: careful-1@example.com and so on."""
+    """`simulated_team(project, kinds=TEAM, seed=0, pace=0)` is a `Team`: careful-1@example.com and so on."""
 
-    def gather(project, kinds=FIVE, seed=0, pace=0.0):
+    def gather(project, kinds=TEAM, seed=0, pace=0.0):
         crowd = Crowd(kinds, project.clips.truth, len(project.clips.labels), seed)
         return Team(project, crowd, [account(name) for name in crowd.names], pace)
 

@@ -11,7 +11,6 @@ from label_studio_quorum.demo.team import PATIENCE_SECONDS
 RELEASE = tuple(map(int, VERSION.split(".")[:2]))
 """Of the Label Studio under test, such as (1, 23)."""
 EXAMPLES = Path(__file__).parents[1] / "examples"
-FIVE = ("careful", "careful", "careful", "sloppy", "random")
 
 
 def wait_for(condition, what):

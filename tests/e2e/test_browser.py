@@ -1,31 +1,19 @@
 """An admin connects Quorum and labels a clip, in Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.demo.project import label_in
+from tests.browser import browser_page
 from tests.harness import RELEASE, wait_for
-
-PATIENCE_MILLISECONDS = 90_000
 
 
 @pytest.fixture
 def page(label_studio, tmp_path):
-    """A page that can reach nothing but loopback. How it looked last is kept as `last.png` in the test's folder."""
-    expect.set_options(timeout=PATIENCE_MILLISECONDS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
-            args=[f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}", "--no-proxy-server", "--disable-quic"],
-        )
-        page = browser.new_page(base_url=label_studio.url)
-        page.set_default_timeout(PATIENCE_MILLISECONDS)
+    """How it looked last is kept as `last.png` in the test's folder."""
+    with browser_page(base_url=label_studio.url) as page:
         yield page
         page.screenshot(path=tmp_path / "last.png")
-        browser.close()
 
 
 def first_in_order(project):

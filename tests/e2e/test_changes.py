@@ -1,14 +1,11 @@
 """What changes in mid-project. test_service.py has deletions, edited answers, skips, locks and second answers."""
 
-import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from flask import Flask
-from werkzeug.serving import make_server
 
-from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.demo.project import label_config, result_of
 from label_studio_quorum.jobs.extracting.features import stored_features
 from label_studio_quorum.store.database import Store
@@ -23,6 +20,7 @@ from tests.e2e.observing import (
     vote,
 )
 from tests.harness import wait_for
+from tests.loopback import serving
 
 
 @pytest.fixture
@@ -30,10 +28,8 @@ def other_backend():
     """The address of a model that is not Quorum."""
     app = Flask(__name__)
     app.route("/<route>", methods=["GET", "POST"])(lambda route: {"model_version": "theirs", "results": []})
-    server = make_server(LOOPBACK, 0, app)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield f"http://{LOOPBACK}:{server.port}"
-    server.shutdown()
+    with serving(app) as url:
+        yield url
 
 
 def test_the_labels_and_the_team_change(quorum, audio_project, account):

@@ -8,22 +8,22 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from label_studio_quorum.cli import app
 from label_studio_quorum.config import Config
-from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.demo.project import create_project
 from label_studio_quorum.demo.sounds import generate_clips
 from label_studio_quorum.jobs.context import open_context
 from label_studio_quorum.server.dashboard.login import FILE_NAME
+from tests.browser import browser_page
 from tests.core.projects import clusters
 from tests.e2e.observing import finals_of, own_tasks, vote
 from tests.harness import Quorum
-from tests.server.stored import FIRST_ID, PASSWORD, fill, serving, simulated_votes
+from tests.loopback import serving
+from tests.server.stored import FIRST_ID, PASSWORD, dashboard_app, fill, simulated_votes
 
-PATIENCE_MILLISECONDS = 90_000
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
 HURRY = "{ const wait = setTimeout; window.setTimeout = (work, delay) => wait(work, Math.min(delay, 1000)); }"
@@ -37,21 +37,14 @@ REVERSE_THE_ROWS = """() => {
 
 @pytest.fixture
 def page(tmp_path):
-    """A page that can reach nothing but loopback. A script's error or a breach of the page's policy fails the test."""
-    expect.set_options(timeout=PATIENCE_MILLISECONDS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"),
-            args=[f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}", "--no-proxy-server", "--disable-quic"],
-        )
-        page, errors = browser.new_page(viewport=DESKTOP), []
-        page.set_default_timeout(PATIENCE_MILLISECONDS)
+    """A script's error or a breach of the page's policy fails the test."""
+    errors = []
+    with browser_page(viewport=DESKTOP) as page:
         page.add_init_script(HURRY)
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
         yield page
         page.screenshot(path=tmp_path / "last.png")
-        browser.close()
     assert errors == []
 
 
@@ -161,7 +154,7 @@ def test_a_hundred_thousand_texts_with_markup_everywhere(page, tmp_path):
     context = open_context(Config("http://127.0.0.1:1", "token", tmp_path))
     fill(context.store, 1, config, data, rows, people, title=MARKUP, earlier=3000, max_votes=2)
 
-    with serving(context) as url:
+    with serving(dashboard_app(context)) as url:
         log_in(page, url, PASSWORD)
         page.get_by_role("link", name=MARKUP).click()
         shows(page, MARKUP, "of 100,000", "Finished before connecting", "1 of 5 flagged")

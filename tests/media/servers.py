@@ -1,9 +1,6 @@
 """An S3 server and a TLS proxy."""
 
 import json
-import ssl
-import threading
-from contextlib import contextmanager
 from urllib.parse import quote
 
 import httpx
@@ -11,39 +8,21 @@ from defusedxml import ElementTree
 from moto.server import create_backend_app
 from werkzeug.exceptions import NotFound
 from werkzeug.middleware.http_proxy import ProxyMiddleware
-from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.wsgi import get_path_info
 
-from label_studio_quorum.demo.processes import LOOPBACK
-
-
-class _Quiet(WSGIRequestHandler):
-    def log(self, *_):
-        pass
-
-
-@contextmanager
-def _serving(app, tls=None):
-    with make_server(LOOPBACK, 0, app, threaded=True, request_handler=_Quiet, ssl_context=tls) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield f"{'https' if tls else 'http'}://{LOOPBACK}:{server.port}"
-        finally:
-            server.shutdown()
+from tests.loopback import serving
 
 
 def s3_server():
-    return _serving(create_backend_app("s3"))
+    return serving(create_backend_app("s3"))
 
 
 def tls_proxy(authority, prefix, target):
     """Ends TLS with a certificate from `authority`, and passes what is under `prefix` on without it."""
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert(LOOPBACK).configure_cert(tls)
     route = {"target": target, "remove_prefix": True, "host": None, "headers": {"X-Forwarded-Proto": "https"}}
     proxy = ProxyMiddleware(NotFound(), {prefix: route}, timeout=300)
     # Werkzeug's proxy takes the path for text, where WSGI gives its bytes, and would encode an accent twice.
-    return _serving(lambda environ, start: proxy(environ | {"PATH_INFO": get_path_info(environ)}, start), tls)
+    return serving(lambda environ, start: proxy(environ | {"PATH_INFO": get_path_info(environ)}, start), authority)
 
 
 class Bucket:

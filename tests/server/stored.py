@@ -1,20 +1,16 @@
 """Projects put straight into a store, with simulated annotators, and a dashboard that serves them with no sync."""
 
-import threading
 import time
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import insert
-from werkzeug.serving import make_server
 
 from label_studio_quorum.core.methods import decide, learn
 from label_studio_quorum.core.snapshot import NO_LABEL, Source
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.together import together
 from label_studio_quorum.core.votes import budget_left
-from label_studio_quorum.demo.processes import LOOPBACK
 from label_studio_quorum.insight.moment import Moment
 from label_studio_quorum.jobs.deciding.ballots import Keys
 from label_studio_quorum.jobs.deciding.coding import coding_for
@@ -33,9 +29,9 @@ FIRST_ID = 1000
 SECONDS = 4.0
 
 
-def simulated_votes(truth, labels, accuracies, voted, overlap, seed=0):
+def simulated_votes(truth, labels, accuracies, voted, overlap):
     """Rows of (task, annotator, label): `overlap` people on each of the first `voted` tasks."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     task = np.repeat(np.arange(voted), overlap)
     annotator = np.concatenate([rng.choice(len(accuracies), overlap, replace=False) for _ in range(voted)])
     knows = rng.random(len(task)) < np.array(accuracies)[annotator]
@@ -114,15 +110,3 @@ def dashboard_app(context, basic_auth=None):
     app = create_app(service, basic_auth)
     add_dashboard(app, service, context, PASSWORD)
     return app
-
-
-@contextmanager
-def serving(context):
-    """Yields the address."""
-    server = make_server(LOOPBACK, 0, dashboard_app(context), threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    try:
-        yield f"http://{LOOPBACK}:{server.port}"
-    finally:
-        server.shutdown()
-        server.server_close()
