@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from harness import kept, met, points, run_all, source_hash, verdict
-from protocol import report, table
+from harness import kept, met, points, report, run_all, source_hash, table, verdict
 from synthetic import clusters, label_names
 from threadpoolctl import threadpool_limits
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import numpy as np
 import typer
-from harness import kept, met, run_all, source_hash
-from protocol import report, table
+from harness import kept, met, report, run_all, source_hash, table
 from synthetic import DIMENSIONS, clusters, label_names
 from threadpoolctl import threadpool_limits
 

@@ -9,10 +9,9 @@ from typing import Annotated
 import numpy as np
 import typer
 from cases import SPECS
-from harness import met, points, verdict
+from harness import met, points, report, table, verdict
 from methods import Runs
 from peers import dawid_skene
-from protocol import report, table
 from threadpoolctl import threadpool_limits
 from votes import CaseName
 

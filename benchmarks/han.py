@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from protocol import Bench, report, table
+from harness import report, table
+from protocol import Bench
 from threadpoolctl import threadpool_limits
 
 from label_studio_quorum.core.papers import svm

@@ -8,7 +8,8 @@ from pathlib import Path
 import av
 import numpy as np
 import typer
-from protocol import Bench, report, table
+from harness import report, table
+from protocol import Bench
 from rich.console import Console
 from rich.progress import track
 from threadpoolctl import threadpool_limits

@@ -1,4 +1,4 @@
-"""What the benchmarks of the default method share: a store of finished runs, processes, and verdicts."""
+"""What the benchmarks through replay share: a store of finished runs, processes, verdicts and tables."""
 
 import hashlib
 from functools import cache
@@ -61,3 +61,13 @@ def verdict(gaps, allowed=0.0):
 
 def met(holds):
     return "met" if holds else "**missed**"
+
+
+def table(title, header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join([f"### {title}", "", *(f"| {' | '.join(map(str, line))} |" for line in lines), ""])
+
+
+def report(path, sections):
+    path.write_text("\n".join(sections), encoding="utf-8")
+    print("\n".join(sections))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import activelab
+import hantke
 import joblib
 import numpy as np
 import peers
@@ -20,13 +21,7 @@ from label_studio_quorum.settings import Settings
 QUORUM = "Quorum"
 AGGREGATORS = {"Majority": peers.majority, "Dawid-Skene": peers.dawid_skene}
 PASSES = (1, 3, 5)
-PAPERS = {
-    "DAL 2": {"method": "dal", "agreement_level": 2},
-    "DAL 3": {"method": "dal", "agreement_level": 3},
-    "TDAL 1": {"method": "tdal", "agreement_level": 1},
-    "TDAL 1.5": {"method": "tdal", "agreement_level": 1.5},
-    "SSAL": {"method": "ssal"},
-}
+PAPERS = {name: keys for name, keys in hantke.METHODS.items() if name != "PL"} | {"SSAL": {"method": "ssal"}}
 PUBLISHED = ("TDAL 1", "TDAL 1.5")
 
 

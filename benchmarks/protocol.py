@@ -51,13 +51,3 @@ def best_complexity(features, answers, truth, groups, pool, upsampling):
         return balanced_accuracy_score(truth, guess)
 
     return max(COMPLEXITIES, key=uar)
-
-
-def table(title, header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join([f"### {title}", "", *(f"| {' | '.join(map(str, line))} |" for line in lines), ""])
-
-
-def report(path, sections):
-    path.write_text("\n".join(sections), encoding="utf-8")
-    print("\n".join(sections))

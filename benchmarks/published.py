@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import hantke
 import numpy as np
-from harness import kept, points, run_all, source_hash, verdict
+from harness import kept, points, run_all, source_hash, table, verdict
 from methods import PAPERS, PUBLISHED
-from protocol import best_complexity, table
+from protocol import best_complexity
 
 from label_studio_quorum.cli.replay import features_for
 from label_studio_quorum.replay.trial import held_out_tasks, run_trial

@@ -1,8 +1,7 @@
 """The targets for accuracy against votes, as tables. A run that has not been made has no row."""
 
 import numpy as np
-from harness import met, points, verdict
-from protocol import table
+from harness import met, points, table, verdict
 
 FLOORS = {
     "esc50": {0.4: 0.85, 1: 0.93},

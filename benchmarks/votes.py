@@ -11,8 +11,8 @@ from typing import Annotated
 import targets
 import typer
 from cases import SPECS
+from harness import report
 from methods import QUORUM, Runs
-from protocol import report
 from published import held_out_speakers
 from threadpoolctl import threadpool_limits
 
