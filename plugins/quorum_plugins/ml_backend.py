@@ -64,7 +64,7 @@ def _running() -> _Running:
 def _start() -> _Running:
     """Called at the first request and not on import, because a server may fork in between."""
     context = open_context(config_in_environment())
-    only_server = None if context.broker else context.store.locks.take("server")
+    only_server = None if context.broker else context.store.only_server()
     if not (only_server or context.broker):
         raise QuorumError(f"another process serves {context.store.place}; run one, with threads in place of workers")
     service = Service(context)

@@ -19,8 +19,7 @@ log = logging.getLogger(__name__)
 
 def serve(config: Config, host: str, port: int) -> None:
     context = start_process(config)
-    # Without Redis, a second server would hear of votes on projects that only the first can sync.
-    only_server = context.store.locks.take("server") if context.broker is None else None
+    only_server = context.store.only_server() if context.broker is None else None
     if not (only_server or context.broker):
         remedy = "QUORUM_REDIS_URL for both" if config.database_url else "QUORUM_DATA_DIR"
         raise QuorumError(f"another `quorum serve` uses {context.store.place}; stop it or set {remedy}")

@@ -112,6 +112,10 @@ class Store:
         """Held by whoever keeps the project in memory, for as long as they do."""
         return self.locks.take(f"claim-{key}")
 
+    def only_server(self) -> Lock | None:
+        """Held by a server without Redis. A second would hear of votes on projects that only the first can sync."""
+        return self.locks.take("server")
+
     def join_workers(self) -> Lock | None:
         """Held by every `quorum worker`, so that the count drops as soon as one dies."""
         assert isinstance(self.locks, AdvisoryLocks)

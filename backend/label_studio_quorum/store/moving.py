@@ -16,7 +16,7 @@ def move_store(folder: Path, url: str) -> Path:
     source, target = existing_store(folder), Store(folder, url)
     if target.projects():
         raise QuorumError(f"{target.place} already has projects; move to an empty database")
-    if (only_user := source.locks.take("server")) is None:
+    if (only_user := source.only_server()) is None:
         raise QuorumError(f"`quorum serve` is running on {folder}; stop it first")
     try:
         with source.reading() as reader, target.engine.begin() as writer:
