@@ -1,7 +1,7 @@
 """The table of final labels that `quorum export` and `quorum replay` write, and the files that tables go into."""
 
-import codecs
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -96,10 +96,14 @@ def _write_cells(path: Path, header: Sequence[str], rows: Iterable[Iterable[str]
 
 
 @contextmanager
-def _text_file(path: Path) -> Iterator[codecs.StreamWriter]:
+def _text_file(path: Path) -> Iterator[io.TextIOWrapper]:
     with replacing(path) as file:
         # JSON can carry half of a surrogate pair, which UTF-8 cannot.
-        yield codecs.getwriter("utf-8")(file, "backslashreplace")
+        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        try:
+            yield text
+        finally:
+            text.detach()
 
 
 def _data_columns(keys: Sequence[str], header: Sequence[str]) -> list[str]:

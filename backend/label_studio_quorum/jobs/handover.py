@@ -7,12 +7,14 @@ from typing import Any
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
+from label_studio_quorum.jobs.reading.late_changes import late_listing
 from label_studio_quorum.jobs.reading.reader import Reader
 from label_studio_quorum.jobs.recovery import has_passed_on, note_in_force, resume
 from label_studio_quorum.jobs.writing.checks import remove_copy
 from label_studio_quorum.label_studio.final_labels import FinalLabels
 from label_studio_quorum.label_studio.notes import remove_note
 from label_studio_quorum.label_studio.project import Backend, Details, Project, project_ids
+from label_studio_quorum.label_studio.tasks import IDS_A_REQUEST
 from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import ProjectRow, TaskRow
@@ -21,6 +23,7 @@ Progress = Callable[[int, int], None]
 
 # A Label Studio that has Redis rewrites overlaps in the background, a moment after a setting changes.
 REWRITE_SECONDS = 1.0
+REWRITTEN_A_SECOND = 10_000
 
 
 def take_over(reader: Reader, details: Details, backend: Backend) -> None:
@@ -74,8 +77,10 @@ def restore(context: Context, reader: Reader, progress: Progress = lambda done, 
     """Remove all of Quorum's but the final labels, and bring the team's settings back."""
     row = reader.mirror.project
     if row.settings_before and not has_passed_on(reader.project, context.store.installation):
-        reader.changes()
-        reader.scan()
+        read_at = row.read_at
+        reader.recount()
+        if read_at:
+            reader.compare(late_listing(reader, read_at)())
         _clean_up(context, reader)
         _restore_settings(reader.project, reader.mirror)
         _restore_tasks(reader, progress)
@@ -88,9 +93,8 @@ def _clean_up(context: Context, reader: Reader) -> None:
     for check in list(reader.mirror.checks.values()):
         remove_copy(reader, check)
         check.over = True
-    for task in reader.mirror.task_with_id.values():
-        for edit in task.edits:
-            FinalLabels(reader.project, context.accounts.own(), reader.intake.form).credit(edit["id"], edit["editor"])
+    for edit in (edit for task in reader.mirror.task_with_id.values() for edit in task.edits):
+        FinalLabels(reader.project, context.accounts.own(), reader.intake.form).credit(edit["id"], edit["editor"])
     for version in filter(role_of, reader.project.models().versions):
         reader.project.delete_version(version)
 
@@ -100,27 +104,42 @@ def _restore_settings(project: Project, mirror: Mirror) -> None:
     models = project.models()
     if before["model_version"] not in (*models.versions, *(backend.title for backend in models.backends)):
         before["model_version"] = ""
-    # Raising the maximum changes only the overlaps above 1, or all of them if there are none. Each task that ends up
-    # wrong costs a request, so reset them all first where that leaves fewer.
     tasks = mirror.task_with_id.values()
-    if before["maximum_annotations"] > 1 and 2 * sum(bool(task.finals) for task in tasks) < len(tasks):
-        for maximum in (2, 1):
-            project.change({"maximum_annotations": maximum})
-    project.change(before)
+    if before["maximum_annotations"] <= 1:
+        project.change(before)
+        return
+    # Raising the maximum changes only the overlaps above 1, or all of them if there are none. Each task that ends up
+    # wrong costs a request, so see that either all change or few, whichever leaves fewer.
+    closed, changes = [task for task in tasks if task.finals], [before]
+    if 2 * len(closed) < len(tasks):
+        changes = [{"maximum_annotations": 2}, {"maximum_annotations": 1}, before]
+    elif closed and all(task.overlap <= 1 for task in tasks):
+        project.set_overlap(closed[0].id, 2, is_labeled=True)
+    rewritten_at = time.monotonic() + len(changes) * len(tasks) / REWRITTEN_A_SECOND
+    for settings in changes:
+        project.change(settings)
+    time.sleep(max(0.0, rewritten_at - time.monotonic()))
 
 
 def _restore_tasks(reader: Reader, progress: Progress) -> None:
-    mirror, clean_scans = reader.mirror, 0
-    while clean_scans < 2:
-        time.sleep(REWRITE_SECONDS * clean_scans)
-        reader.scan()
+    """Ends when nothing is wrong, and nothing is a moment later."""
+    mirror, done, waited = reader.mirror, 0, False
+
+    def is_wrong(task: TaskRow) -> bool:
+        return not task.deleted and _as_handed_back(task, mirror) != (task.overlap, task.is_labeled)
+
+    reader.scan()
+    while (wrong := list(filter(is_wrong, mirror.tasks))) or not waited:
         mirror.save()
-        states = ((task, _as_handed_back(task, mirror)) for task in mirror.task_with_id.values())
-        wrong = [(task, state) for task, state in states if state != (task.overlap, task.is_labeled)]
-        for done, (task, (overlap, is_labeled)) in enumerate(wrong, start=1):
-            reader.project.set_overlap(task.id, overlap, is_labeled)
-            progress(done, len(wrong))
-        clean_scans = 0 if wrong else clean_scans + 1
+        # A few at a time, each just read, since people may be working and Label Studio may still be rewriting.
+        reader.tasks([task.id for task in wrong[:IDS_A_REQUEST]])
+        total, waited = done + len(wrong), not wrong
+        for task in filter(is_wrong, wrong[:IDS_A_REQUEST]):
+            reader.project.set_overlap(task.id, *_as_handed_back(task, mirror))
+            progress(done := done + 1, total)
+        if waited:
+            time.sleep(REWRITE_SECONDS)
+        reader.recount()
 
 
 def _as_handed_back(task: TaskRow, mirror: Mirror) -> tuple[int, bool]:

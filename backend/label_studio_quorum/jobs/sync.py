@@ -18,14 +18,14 @@ from label_studio_quorum.jobs.recovery import NoteKeeper, lay_out
 from label_studio_quorum.jobs.reporting.analysis import Analyst
 from label_studio_quorum.jobs.reporting.report import feature_fault, figures
 from label_studio_quorum.jobs.writing.checks import Checks
-from label_studio_quorum.jobs.writing.closing import BULK_FROM, Closer
-from label_studio_quorum.jobs.writing.ordering import Order, role_for
+from label_studio_quorum.jobs.writing.closing import Closer
+from label_studio_quorum.jobs.writing.ordering import Order
 from label_studio_quorum.jobs.writing.pruning import Pruner
+from label_studio_quorum.jobs.writing.queue_settings import set_queue_settings
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.label_config import parse_form
-from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Backend, Details, Models, Project
+from label_studio_quorum.label_studio.project import Backend, Details, Models, Project
 from label_studio_quorum.label_studio.tasks import IDS_A_REQUEST
-from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
 
@@ -59,10 +59,10 @@ class Sync:
         self._project = Project(context.client, self.mirror.project.id)
         self._order = Order(self._project, self.mirror, context.store.installation)
         self._reader = Reader(self._project, self.mirror, context.accounts)
-        self._closer = Closer(context, self._reader, self._order)
+        self._pruner = Pruner(self._project, context.config.idle_seconds, wake)
+        self._closer = Closer(context, self._reader, self._order, self._pruner)
         self._checks = Checks(self._reader, self._order, context.config.idle_seconds)
         self._keeper = NoteKeeper(context, self._reader)
-        self._pruner = Pruner(self._project, context.config.idle_seconds, wake)
         self._late = LateChanges(self._reader, wake)
         self._analyst = Analyst(context, key)
         self._decider: Decider | None = None
@@ -169,7 +169,7 @@ class Sync:
         if not self.mirror.questions:
             lay_out(self._reader, details, backend)
         decider = self._adopt(backend, details.label_config)
-        self._pruner.versions = set(models.versions)
+        self._pruner.observe(models.versions)
         self._order.observe(details.settings["model_version"], models.versions)
         self._reader.changes()
         if not self._reader.matches(details):
@@ -218,7 +218,8 @@ class Sync:
         joins = row.stage == "running" and len(new) < len(form.questions)
         for name in new:
             self.mirror.add_question(name, self._context.client.now() if joins else None)
-        row.label_config, row.settings = label_config, settings.model_dump(mode="json", exclude_defaults=True)
+        self.mirror.set_label_config(label_config)
+        row.settings = settings.model_dump(mode="json", exclude_defaults=True)
         if self._decider is None or (self._decider.label_config, self._decider.settings) != (label_config, settings):
             if self._decider:
                 self._decider.stop()
@@ -263,14 +264,14 @@ class Sync:
             return False
         if self._listed:
             self._keeper.keep(decision, self._listed)
-        if self._set_queue_settings(decision, details):
+        if set_queue_settings(self._reader, decision, details):
             return True
         wrote = self._closer.write(decision)
-        while self._closer.used_versions:
-            self._pruner.versions.add(self._closer.used_versions.pop())
         self._order.blank_audits(decision)
         if self._order.is_due(decision) and not self._order.wait(decision, self._context.config.poll_seconds):
-            version, wrote = self._order.write(decision), True
+            self._order.write(decision)
+            wrote = True
+        if version := self._order.version:
             self._pruner.versions.add(version)
             details = replace(details, settings={**details.settings, "model_version": version})
         wrote |= self._checks.write(decision)
@@ -282,27 +283,6 @@ class Sync:
         self._faults["tasks"] = next(iter(self._closer.refused.values()), None)
         self._details = details
         return wrote
-
-    def _set_queue_settings(self, decision: Decision, details: Details) -> bool:
-        wanted = {**QUEUE_SETTINGS, "show_collab_predictions": decision.settings.show_predictions}
-        # A maximum of 0 parks every task in one request, and any that are imported later. The queue is then opened
-        # task by task. The papers' methods park and release in rounds, and stay there in between.
-        parks = decision.parked >= BULK_FROM
-        if decision.settings.method != "quorum":
-            parks = decision.parked > 0 or details.settings["maximum_annotations"] == 0
-        if parks and len(decision.plan.queue) <= max(decision.parked, QUEUE_HEAD):
-            wanted["maximum_annotations"] = 0
-        # Any other version would order the queue, or fill in the form, until Quorum's own is written.
-        in_force = details.settings["model_version"]
-        if in_force and role_of(in_force) != role_for(decision.settings):
-            wanted["model_version"] = ""
-        changes = {key: value for key, value in wanted.items() if details.settings.get(key, value) != value}
-        if changes:
-            log.info("Project %d: setting %s", self._project.id, changes)
-            self._project.change(changes)
-        if changes.keys() & {"maximum_annotations", "overlap_cohort_percentage", "skip_queue"}:
-            self._reader.scan()
-        return bool(changes)
 
     def _report(self, **values: Any) -> None:
         row = self.mirror.project

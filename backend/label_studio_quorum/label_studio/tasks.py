@@ -1,10 +1,11 @@
 """Reading a project's tasks. Only the list route is used, because reading one task makes Label Studio call /predict."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from statistics import mode
+from typing import Any, NamedTuple
 
 from label_studio_quorum.label_studio.client import LabelStudio
 
@@ -33,6 +34,13 @@ class Annotation:
     time: float
     from_prediction: bool
     """Its form started from a prediction, even a blank one."""
+
+
+class Openness(NamedTuple):
+    """What Label Studio rewrites in bulk when a project's settings change, with no change to `updated_at`."""
+
+    overlap: int
+    is_labeled: bool
 
 
 @dataclass(frozen=True)
@@ -93,12 +101,19 @@ class TaskReader:
         """The same tasks as `changed`, for a quarter of the cost."""
         return [_stamp(row) for row in self._rows(_after(since), include=_STAMP_FIELDS)]
 
-    def count(self, since: float) -> int:
-        """Of the tasks that `changed` would give."""
-        query = json.dumps({"filters": {"conjunction": "and", "items": _after(since)}})
-        return int(
-            self._client.get("/api/tasks/", project=self._project, page_size=1, include="id", query=query)["total"]
-        )
+    def stamps_unlike(self, usual: Openness) -> list[Stamp]:
+        """Of all other tasks. Label Studio has no "or" inside the "and" that pages need, so it is asked twice."""
+        parts = [_filter("overlap", "not_equal", usual.overlap)], _like(Openness(usual.overlap, not usual.is_labeled))
+        return [_stamp(row) for filters in parts for row in self._rows(filters, include=_STAMP_FIELDS)]
+
+    def usual_openness(self, ids: Sequence[int]) -> Openness:
+        """The commonest in a sample of these tasks, which takes one request."""
+        rows = self._rows_by_id(ids[:: 1 + len(ids) // IDS_A_REQUEST], _STAMP_FIELDS)
+        return mode([Openness(row["overlap"], row["is_labeled"]) for row in rows] or [Openness(1, False)])
+
+    def count(self, since: float | None = None, openness: Openness | None = None) -> int:
+        """Of the tasks that `changed` would give, or of those among them with this `openness`."""
+        return int(self._page([*_after(since), *_like(openness)], page_size=1, include="id")["total"])
 
     def by_id(self, ids: Collection[int]) -> Iterator[RemoteTask]:
         """Those of the tasks that still exist."""
@@ -120,23 +135,27 @@ class TaskReader:
         # Pages follow on by id, since page numbers would skip a task whenever an earlier one is deleted meanwhile.
         last_id = 0
         while True:
-            items = [*filters, _greater("id", "Number", last_id)]
-            query = json.dumps(
-                {"filters": {"conjunction": "and", "items": items}, **(selected or {})}, separators=(",", ":")
-            )
-            page = self._client.get(
-                "/api/tasks/", project=self._project, page_size=PAGE_SIZE, resolve_uri="false", query=query, **params
-            )
+            page = self._page([*filters, _filter("id", "greater", last_id)], selected, page_size=PAGE_SIZE, **params)
             yield from page["tasks"]
             if not page["tasks"] or len(page["tasks"]) >= page["total"]:
                 return
             last_id = page["tasks"][-1]["id"]
 
+    def _page(self, filters: list[dict[str, Any]], selected: dict[str, Any] | None = None, **params: Any) -> Any:
+        query = json.dumps(
+            {"filters": {"conjunction": "and", "items": filters}, **(selected or {})}, separators=(",", ":")
+        )
+        return self._client.get("/api/tasks/", project=self._project, resolve_uri="false", query=query, **params)
+
 
 def _after(since: float | None) -> list[dict[str, Any]]:
     if since is None:
         return []
-    return [_greater("updated_at", "Datetime", as_stamped(since))]
+    return [_filter("updated_at", "greater", as_stamped(since))]
+
+
+def _like(openness: Openness | None) -> list[dict[str, Any]]:
+    return [_filter(column, "equal", value) for column, value in openness._asdict().items()] if openness else []
 
 
 def as_stamped(time: float) -> str:
@@ -144,8 +163,9 @@ def as_stamped(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-def _greater(column: str, kind: str, value: object) -> dict[str, Any]:
-    return {"filter": f"filter:tasks:{column}", "operator": "greater", "type": kind, "value": value}
+def _filter(column: str, operator: str, value: int | bool | str) -> dict[str, Any]:
+    kind = {int: "Number", bool: "Boolean", str: "Datetime"}[type(value)]
+    return {"filter": f"filter:tasks:{column}", "operator": operator, "type": kind, "value": value}
 
 
 def _stamp(row: dict[str, Any]) -> Stamp:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import insert, select
+from sqlalchemy.orm.attributes import set_committed_value
 
+from label_studio_quorum.features.vectors import Packed, packed
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.tables import (
     AnnotatorRow,
@@ -18,12 +20,18 @@ from label_studio_quorum.store.tables import (
     VoteRow,
 )
 
+# No more tasks than this have their vectors in memory unpacked.
+TASKS_AT_ONCE = 1000
+
 
 class Mirror:
+    """A saved task's `data` has its long vectors `packed`. The store has them whole."""
+
     def __init__(self, store: Store, key: int) -> None:
         self._session = session = store.session()
         self.project = session.get_one(ProjectRow, key)
-        self.tasks = list(session.scalars(select(TaskRow).filter_by(project=key).order_by(TaskRow.number)))
+        tasks = select(TaskRow).filter_by(project=key).order_by(TaskRow.number)
+        self.tasks = list(map(self._pack, session.scalars(tasks.execution_options(yield_per=TASKS_AT_ONCE))))
         """Indexed by number, deleted ones included."""
         self.annotators = list(
             session.scalars(select(AnnotatorRow).filter_by(project=key).order_by(AnnotatorRow.number))
@@ -54,6 +62,14 @@ class Mirror:
         self.answered: set[int] = set()
         """Those of `unchecked` whose votes changed. They are written first."""
         self._decisions: list[dict[str, Any]] = []
+        self._unpacked: list[TaskRow] = []
+
+    def listed(self) -> list[TaskRow | CheckRow]:
+        """All that Label Studio lists as the project's tasks: the team's own, and the copies."""
+        return [*self.task_with_id.values(), *self.copy_with_id.values()]
+
+    def with_id(self, id: int) -> TaskRow | CheckRow | None:
+        return self.task_with_id.get(id) or self.copy_with_id.get(id)
 
     def votes_on(self, tasks: Iterable[int] | None) -> Iterator[VoteRow]:
         """A task at a time. None stands for every task."""
@@ -75,6 +91,26 @@ class Mirror:
         self.task_revision += 1
         self._session.add(task)
         return task
+
+    def set_data(self, task: TaskRow, data: dict[str, Any]) -> None:
+        if task.data != data and not (task.data and task.data == packed(data, self.project.label_config)):
+            task.data = data
+            self._unpacked.append(task)
+            self.task_revision += 1
+
+    def whole_data(self, task: TaskRow) -> dict[str, Any]:
+        """As Label Studio has it."""
+        if not any(isinstance(value, Packed) for value in task.data.values()):
+            return task.data
+        stored = select(TaskRow.data).filter_by(project=task.project, number=task.number)
+        return dict(self._session.scalars(stored).one())
+
+    def set_label_config(self, label_config: str) -> None:
+        if label_config != self.project.label_config:
+            self.project.label_config = label_config
+            for task in self.tasks:
+                if any(isinstance(value, Packed) and f"${key}" in label_config for key, value in task.data.items()):
+                    set_committed_value(task, "data", packed(self.whole_data(task), label_config))
 
     def annotator(self, id: int, email: str) -> AnnotatorRow:
         if id not in self._annotator_with_id:
@@ -130,9 +166,20 @@ class Mirror:
             self._session.connection().execute(insert(DecisionRow), self._decisions)
             self._decisions = []
         self._session.commit()
+        while self._unpacked:
+            self._pack(self._unpacked.pop())
+
+    def save_if_large(self) -> None:
+        """For between the tasks of a long read."""
+        if len(self._unpacked) >= TASKS_AT_ONCE:
+            self.save()
 
     def close(self) -> None:
         self._session.close()
+
+    def _pack(self, task: TaskRow) -> TaskRow:
+        set_committed_value(task, "data", packed(task.data, self.project.label_config))
+        return task
 
     def _drop(self, row: Base) -> None:
         if row in self._session.new:

@@ -40,13 +40,11 @@ class FeatureTable:
         self._joined = None
         readers = self._readers.for_tasks(data())
         self._in_place = [read_in_place(reader, data()) for reader in readers if not reader.extractor]
-        readable = np.array([not one for one in data()], bool)
-        for block in self._in_place:
-            readable |= block.features.known
-        for extracted in self._extracted:
-            readable |= extracted.refresh(data())
+        known = [block.features.known for block in self._in_place] + [one.refresh(data()) for one in self._extracted]
+        readable = np.logical_or.reduce(known)
         lacks = [f"{_LACKS.get(str(reader.input.kind), 'no text')} for {reader.input.template}" for reader in readers]
-        numbers = np.flatnonzero(~readable).tolist() if readers else []
+        lacking = enumerate(data()) if readers and not readable.all() else ()
+        numbers = [number for number, one in lacking if one and not readable[number]]
         self._empty = dict.fromkeys(numbers, f"its data has {' and '.join(lacks)}")
 
     def problems(self) -> dict[int, str]:

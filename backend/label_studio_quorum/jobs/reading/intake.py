@@ -16,10 +16,6 @@ from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import CheckRow, TaskRow, VoteRow
 
 
-def stamp_of(row: TaskRow | CheckRow) -> Stamp:
-    return Stamp(row.id or 0, row.created_at, row.updated_at, row.overlap, row.is_labeled)
-
-
 @dataclass(frozen=True)
 class Intake:
     mirror: Mirror
@@ -33,7 +29,7 @@ class Intake:
             self.accounts.is_quorum(annotation.author)
             self.accounts.email(annotation.author)
             self.accounts.email(annotation.editor or 0)
-        row = mirror.task_with_id.get(stamp.id) or mirror.copy_with_id.get(stamp.id)
+        row = mirror.with_id(stamp.id)
         if row is None or row.created_at != stamp.created_at:
             mirror.forget(stamp.id)
             row = self._new_copy(remote) or mirror.add_task(stamp.id, stamp.created_at)
@@ -42,6 +38,17 @@ class Intake:
             self._file_copy(row, remote)
         else:
             self._file_task(row, remote)
+        mirror.save_if_large()
+
+    def file_rewrite(self, stamp: Stamp) -> None:
+        """Take a fresh stamp as it is, if a new overlap explains all that differs. The task then needs no reading."""
+        task = self.mirror.task_with_id.get(stamp.id)
+        if task is None or task.overlap == stamp.overlap or self.mirror.project.stage == "watching":
+            return
+        closed = task.authors + bool(task.finals) >= stamp.overlap
+        if (task.created_at, task.updated_at, closed) == (stamp.created_at, stamp.updated_at, stamp.is_labeled):
+            _assign(task, overlap=stamp.overlap, is_labeled=closed)
+            self.mirror.unchecked.add(task.number)
 
     def _file_task(self, task: TaskRow, remote: RemoteTask) -> None:
         finals, edits, answers = [], [], []
@@ -56,12 +63,13 @@ class Intake:
                     edits.append({"id": annotation.id, "editor": annotation.editor})
         given = [answer for answer in answers if not answer.skipped]
         authors = len({answer.author for answer in given})
-        past: dict[str, Any] = {"data": remote.data}
+        self.mirror.set_data(task, remote.data)
+        past: dict[str, Any] = {}
         if self.mirror.project.stage == "watching":
-            past |= {"overlap_before": task.overlap, "finished_before": task.is_labeled, "reopened": False}
+            past = {"overlap_before": task.overlap, "finished_before": task.is_labeled, "reopened": False}
         elif (task.authors or task.finals) and not (authors or finals or task.reopened):
             # Someone cleared a finished task so that it is labelled again.
-            past["finished_before"] = False
+            past = {"finished_before": False}
         if _assign(task, **past):
             self.mirror.task_revision += 1
         _assign(

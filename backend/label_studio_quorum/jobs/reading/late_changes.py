@@ -7,11 +7,19 @@ from collections.abc import Callable
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.reading.reader import Reader
 from label_studio_quorum.label_studio.tasks import PAGE_SIZE, Stamp, as_stamped
-from label_studio_quorum.store.tables import CheckRow, TaskRow
 
 log = logging.getLogger(__name__)
 
 LATE_COMMIT_SECONDS = 120
+
+
+def late_listing(reader: Reader, read_at: float) -> Callable[[], list[Stamp]]:
+    """A call, for any thread, that lists the tasks of which a read at that time may have missed a change."""
+    tasks, since = reader.project.tasks, read_at - LATE_COMMIT_SECONDS
+    stamp = as_stamped(since)
+    known = sum(row.updated_at > stamp for row in reader.mirror.listed())
+    # After a bulk write, a count that is as expected spares a request for every thousand tasks.
+    return lambda: [] if known > PAGE_SIZE and known == tasks.count(since) else tasks.stamps(since)
 
 
 class LateChanges:
@@ -27,11 +35,8 @@ class LateChanges:
     def look(self) -> None:
         if not self.busy:
             self.busy = True
-            since = self._since - LATE_COMMIT_SECONDS
-            stamp, mirror = as_stamped(since), self._reader.mirror
-            rows: list[TaskRow | CheckRow] = [*mirror.task_with_id.values(), *mirror.copy_with_id.values()]
-            known = sum(row.updated_at > stamp for row in rows)
-            threading.Thread(target=self._list, args=(since, known), name="late-changes", daemon=True).start()
+            listing = late_listing(self._reader, self._since)
+            threading.Thread(target=self._list, args=(listing,), name="late-changes", daemon=True).start()
 
     def collect(self) -> None:
         """A stamp that has since gone out of date only costs a second read of its task."""
@@ -39,12 +44,10 @@ class LateChanges:
             self._reader.compare(self._found)
             self._found = []
 
-    def _list(self, since: float, known: int) -> None:
-        tasks, began = self._reader.project.tasks, self._reader.project.client.now()
+    def _list(self, listing: Callable[[], list[Stamp]]) -> None:
+        began = self._reader.project.client.now()
         try:
-            # After a bulk write, a count that is as expected spares a request for every thousand tasks.
-            if known <= PAGE_SIZE or known != tasks.count(since):
-                self._found += tasks.stamps(since)
+            self._found += listing()
             self._since = began
         except QuorumError as error:
             log.info("Project %d: the look for late changes is put off: %s", self._reader.project.id, error)

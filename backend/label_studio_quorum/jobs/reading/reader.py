@@ -1,15 +1,15 @@
 """Bringing the mirror up to date with as little reading as will miss nothing."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from label_studio_quorum.jobs.accounts import Accounts
-from label_studio_quorum.jobs.reading.intake import Intake, stamp_of
+from label_studio_quorum.jobs.reading.intake import Intake
 from label_studio_quorum.label_studio.label_config import parse_form
 from label_studio_quorum.label_studio.project import Details, Project
-from label_studio_quorum.label_studio.tasks import RemoteTask, Stamp
+from label_studio_quorum.label_studio.tasks import Openness, RemoteTask, Stamp
 from label_studio_quorum.store.mirror import Mirror
-from label_studio_quorum.store.tables import CheckRow, TaskRow
 
 # Label Studio stamps a change before it commits it, and its clock is known to within two seconds.
 OVERLAP_SECONDS = 3
@@ -54,9 +54,22 @@ class Reader:
 
     def scan(self) -> None:
         """Compare every task. Deletions, and overlaps that Label Studio rewrites in bulk, leave no other trace."""
-        stamps = self.project.tasks.stamps(None)
+        self.changes()
+        stamps, intake = self._all_stamps(), self.intake
         self._forget_all_but({stamp.id for stamp in stamps})
+        for stamp in stamps:
+            intake.file_rewrite(stamp)
         self.compare(stamps)
+
+    def recount(self) -> None:
+        """Read what changed, and scan only if Label Studio then counts tasks of some openness otherwise."""
+        self.changes()
+        tasks, counts = (
+            self.project.tasks,
+            Counter(Openness(row.overlap, row.is_labeled) for row in self.mirror.listed()),
+        )
+        if tasks.count() != counts.total() or any(tasks.count(openness=one) != counts[one] for one in counts):
+            self.scan()
 
     def tasks(self, ids: Collection[int]) -> list[RemoteTask]:
         """Read these again. Returns those that still exist."""
@@ -69,12 +82,23 @@ class Reader:
 
     def matches(self, details: Details) -> bool:
         """Whether the mirror agrees with Label Studio's own counts."""
-        rows: list[TaskRow | CheckRow] = [*self.mirror.task_with_id.values(), *self.mirror.copy_with_id.values()]
+        rows = self.mirror.listed()
         return (len(rows), sum(row.is_labeled for row in rows)) == (details.tasks, details.finished)
 
+    def _all_stamps(self) -> Collection[Stamp]:
+        """Listing is slow, and most tasks are alike. Unless some came or went unseen, only the others are listed."""
+        tasks, rows = self.project.tasks, self.mirror.listed()
+        if tasks.count() == len(rows):
+            usual = tasks.usual_openness([row.id for row in rows if row.id])
+            stamps = {row.id: Stamp(row.id, row.created_at, row.updated_at, *usual) for row in rows if row.id}
+            stamps |= {stamp.id: stamp for stamp in tasks.stamps_unlike(usual)}
+            if len(stamps) == len(rows):
+                return stamps.values()
+        return tasks.stamps(None)
+
     def _differs(self, stamp: Stamp) -> bool:
-        row = self.mirror.task_with_id.get(stamp.id) or self.mirror.copy_with_id.get(stamp.id)
-        return row is None or stamp_of(row) != stamp
+        row = self.mirror.with_id(stamp.id)
+        return row is None or Stamp(stamp.id, row.created_at, row.updated_at, row.overlap, row.is_labeled) != stamp
 
     def _forget_all_but(self, ids: set[int]) -> None:
         for id in (self.mirror.task_with_id.keys() | self.mirror.copy_with_id.keys()) - ids:

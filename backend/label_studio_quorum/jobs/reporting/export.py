@@ -3,7 +3,7 @@
 from collections import defaultdict, namedtuple
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain
 from math import isnan
 from pathlib import Path
 from types import SimpleNamespace
@@ -66,12 +66,9 @@ def export_labels(store: Store, project: ProjectRow, path: Path, format: str) ->
     _require_read(project)
     # A sync must not add tasks between two passes.
     with store.reading() as connection:
-        decision, data = _decided(store, connection, project), _TaskData(connection, project.key)
-        columns = TaskRow.number, TaskRow.id, TaskRow.source, TaskRow.answers
-        tasks = connection.execute(
-            select(*columns).filter_by(project=project.key, deleted=False).order_by(TaskRow.number)
-        ).all()
-        parts, ids = [_labelled(outcome, tasks, data) for outcome in decision.outcomes], [task.id for task in tasks]
+        (decision, rows), data = _decided(store, connection, project), _TaskData(connection, project.key)
+        tasks = [task for task in rows if not task.deleted]
+        parts, ids = [_labelled(outcome, tasks) for outcome in decision.outcomes], [task.id for task in tasks]
         if format == "csv":
             write_label_table(path, parts, ids, data)
         elif format == "jsonl":
@@ -112,7 +109,7 @@ def export_model(store: Store, project: ProjectRow, path: Path, question: str | 
     """Returns the project's method. The model is the default method's, whichever that is."""
     _require_read(project)
     with store.reading() as connection:
-        decision = _decided(store, connection, project)
+        decision, _ = _decided(store, connection, project)
     names, settings = [one.name for one in decision.form.questions], decision.settings
     if question not in names and (question or len(names) > 1):
         raise QuorumError(f"project {project.id} asks {decision.form.names}; pick one with --question")
@@ -121,7 +118,7 @@ def export_model(store: Store, project: ProjectRow, path: Path, question: str | 
         raise QuorumError(f"{outcome.question.name!r} has no model to save, since each task has choices of its own")
     if (maker := maker_for(project.label_config, settings)) is None:
         raise QuorumError(f"project {project.id} runs without a model, since its features setting is none; remove it")
-    if (model := detached(outcome.moment.snapshot, outcome.moment.settings, maker)) is None:
+    if (model := detached(outcome.moment.snapshot, outcome.moment.settings, maker, outcome.moment.model)) is None:
         raise QuorumError(
             f"project {project.id} has no model yet, which takes votes on {MIN_EXAMPLES} tasks that have features; "
             f"`quorum status {project.id}` shows how far it is"
@@ -146,8 +143,8 @@ def _require_read(project: ProjectRow) -> None:
         raise QuorumError(f"project {project.id} has not been read yet; `quorum status {project.id}` says why")
 
 
-def _decided(store: Store, connection: Connection, project: ProjectRow) -> Decision:
-    """From plain rows in a mirror's shape. A real one tracks every row, at many times the time and memory."""
+def _decided(store: Store, connection: Connection, project: ProjectRow) -> tuple[Decision, list[Any]]:
+    """With its tasks, from plain rows in a mirror's shape. A real one tracks each, at many times the cost."""
 
     def rows(order: InstrumentedAttribute[Any], *columns: Any) -> Iterator[Any]:
         result = connection.execute(select(*columns).where(order.class_.project == project.key).order_by(order))
@@ -163,17 +160,18 @@ def _decided(store: Store, connection: Connection, project: ProjectRow) -> Decis
         project=project,
         task_revision=0,
         voted=[],
-        tasks=list(rows(TaskRow.number, *of_tasks)),
+        tasks=list(rows(TaskRow.number, TaskRow.number, TaskRow.id, TaskRow.source, *of_tasks)),
         annotators=list(rows(AnnotatorRow.number, AnnotatorRow)),
         questions={row.name: row for row in rows(QuestionRow.name, QuestionRow)},
         checks={check.key: check for check in rows(CheckRow.key, CheckRow)},
         votes_on=lambda _: rows(VoteRow.task, *of_votes),
     )
     panel = Panel(cast(Mirror, mirror), form, settings, lambda: None)
-    return panel.decide(stored_features(store, connection, project), False, True, project.read_at or project.started)
+    features = stored_features(store, connection, project)
+    return panel.decide(features, False, True, project.read_at or project.started), mirror.tasks
 
 
-def _labelled(outcome: Outcome, tasks: Sequence[Any], data: _TaskData) -> Labelled:
+def _labelled(outcome: Outcome, tasks: Sequence[Any]) -> Labelled:
     """A settled question has the label that is in Label Studio, and a distribution from all votes."""
     moment, question, rows = outcome.moment, outcome.question, [task.number for task in tasks]
     stored, plan = moment.snapshot.tasks, moment.plan
@@ -183,8 +181,8 @@ def _labelled(outcome: Outcome, tasks: Sequence[Any], data: _TaskData) -> Labell
     # A question that a task does not ask, or that nobody was left to answer, is as settled as the task.
     answers = [
         task.answers.get(question.name)
-        or (task.source, outcome.label(task.number, values) if task.source == "guess" else None)
-        for task, values in zip(tasks, data if question.varies else repeat({}), strict=False)
+        or (task.source, outcome.label(task.number, task.data or {}) if task.source == "guess" else None)
+        for task in tasks
     ]
     return Labelled(
         question=question.name,

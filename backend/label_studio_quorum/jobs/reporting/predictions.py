@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import select
 
+from label_studio_quorum.features.vectors import packed
 from label_studio_quorum.jobs.deciding.decision import Decision
 from label_studio_quorum.jobs.latest import Latest
 from label_studio_quorum.jobs.sync import Sync
@@ -26,7 +27,7 @@ def fingerprint(label_config: str, data: dict[str, Any]) -> int:
     """Of a task's media. Only a caller who already has those is answered: an id alone would give the labels away."""
     media = [shown.media(data) for shown in inputs_of(label_config)]
     # A task that shows nothing may still have a vector, and so a prediction.
-    proof = json.dumps(media if any(media) else data, sort_keys=True)
+    proof = json.dumps(media if any(media) else packed(data, label_config), sort_keys=True, default=repr)
     return int.from_bytes(hashlib.sha256(proof.encode()).digest()[:8], signed=True)
 
 

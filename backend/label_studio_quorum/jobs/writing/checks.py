@@ -159,7 +159,9 @@ class Checks:
         mark = Mark(key=check.key, task=task.id, task_created_at=task.created_at, purpose=check.purpose, user=user)
         try:
             self._project.import_task(
-                copy_of(task.data, mark, others, self._order.check_prediction(decision, task.number))
+                copy_of(
+                    self._mirror.whole_data(task), mark, others, self._order.check_prediction(decision, task.number)
+                )
             )
             self.refusal = None
         except LabelStudioError as error:

@@ -11,6 +11,7 @@ from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.deciding.decision import Decision
 from label_studio_quorum.jobs.reading.reader import Reader
 from label_studio_quorum.jobs.writing.ordering import Order
+from label_studio_quorum.jobs.writing.pruning import Pruner
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.final_labels import FinalLabels, Verdict, Verdicts
 from label_studio_quorum.label_studio.form import Form
@@ -84,17 +85,16 @@ def _verdicts(decision: Decision, task: TaskRow) -> Verdicts | None:
 
 
 class Closer:
-    def __init__(self, context: Context, reader: Reader, order: Order) -> None:
+    def __init__(self, context: Context, reader: Reader, order: Order, pruner: Pruner) -> None:
         self._context = context
         self._reader = reader
         self._mirror = reader.mirror
         self._project = reader.project
         self._order = order
+        self._pruner = pruner
         self._not_importable: Form | None = None
         self.written: set[int] = set()
         """The ids of the tasks in the last slice."""
-        self.used_versions: list[str] = []
-        """The prediction versions that carried bulk labels, for the caller to take and delete."""
         self.refused: dict[int, str] = {}
         """Why Label Studio refused a task's write, by task number. Such a task waits until this is cleared."""
 
@@ -115,7 +115,7 @@ class Closer:
         labels = FinalLabels(self._project, self._context.accounts.own(), decision.form)
         many = len(due) >= BULK_FROM
         self._write_each(decision, waiting, labels, many, deadline)
-        if not (many and not 0 < len(mirror.answered) < BULK_FROM and self._write_in_bulk(rest, labels)):
+        if not (many and not 0 < len(mirror.answered) < BULK_FROM and self._write_in_bulk(decision, rest, labels)):
             self._write_each(decision, rest, labels, many, deadline)
         return True
 
@@ -174,23 +174,30 @@ class Closer:
         if steps.overlap is not None:
             self._project.set_overlap(task.id, steps.overlap, is_labeled=not steps.stays_open)
 
-    def _write_in_bulk(self, due: list[Steps], labels: FinalLabels) -> bool:
-        adding = {steps.task.id: steps.add for steps in due if steps.add and not steps.task.edits}
+    def _write_in_bulk(self, decision: Decision, due: list[Steps], labels: FinalLabels) -> bool:
+        return self._add_in_bulk(decision, due, labels) or self._remove_in_bulk(due, labels)
+
+    def _add_in_bulk(self, decision: Decision, due: list[Steps], labels: FinalLabels) -> bool:
+        adding = [(steps.task.id, steps.add) for steps in due if steps.add and not steps.task.edits][:IMPORT_SIZE]
         # A bulk write does not reach a target storage.
-        if len(adding) >= BULK_FROM and labels.form != self._not_importable and not self._project.target_storages():
-            now, listed = self._project.client.now(), list(adding.items())[:IMPORT_SIZE]
-            by_version = {
-                version_name("final", self._context.store.installation, now + number / 500): dict(
-                    listed[at : at + BULK_SIZE]
-                )
-                for number, at in enumerate(range(0, len(listed), BULK_SIZE))
-            }
-            self.used_versions += by_version
-            try:
-                labels.add_many(by_version)
-            except PredictionsDropped:
-                self._not_importable = labels.form
-            return True
+        if len(adding) < BULK_FROM or labels.form == self._not_importable or self._project.target_storages():
+            return False
+        # Any import recounts each task that has a label, so a new order would afterwards cost as much as these do.
+        if self._order.is_due(decision):
+            self._order.write(decision)
+        now, installation = self._project.client.now(), self._context.store.installation
+        by_version = {
+            version_name("final", installation, now + number / 500): dict(adding[at : at + BULK_SIZE])
+            for number, at in enumerate(range(0, len(adding), BULK_SIZE))
+        }
+        self._pruner.versions.update(by_version)
+        try:
+            labels.add_many(by_version)
+        except PredictionsDropped:
+            self._not_importable = labels.form
+        return True
+
+    def _remove_in_bulk(self, due: list[Steps], labels: FinalLabels) -> bool:
         removing = [steps.task for steps in due if steps.remove and steps.remove == steps.task.finals][:BULK_SIZE]
         if len(removing) < BULK_FROM or not self._project.deletes_by_author():
             return False
@@ -203,5 +210,4 @@ class Closer:
                 by_author[task.finals[0]["author"]].append(task.id)
         for author, ids in by_author.items():
             labels.remove_many(ids, author)
-            self._reader.tasks(ids)
         return bool(by_author)

@@ -76,8 +76,7 @@ class Order:
         """The ids of the tasks that the label stream is handing out, or may have since the rewrite before the last."""
         return {self._mirror.tasks[number].id for number in (*self._scores, *self._earlier)}
 
-    def write(self, decision: Decision) -> str:
-        """Returns the new version."""
+    def write(self, decision: Decision) -> None:
         began = time.monotonic()
         head = decision.plan.queue[: self._head_size(decision)].tolist()
         scores = {number: (rank + 1) / (len(head) + 1) for rank, number in enumerate(head)}
@@ -100,7 +99,6 @@ class Order:
         self._prefilled = {number for number in head if results[number]}
         self._votes = len(decision.snapshot.votes)
         self._written_at, self._took = time.monotonic(), time.monotonic() - began
-        return version
 
     def place(self, decision: Decision, number: int) -> None:
         """Move a task that is about to reopen to its rank. Its old score would serve it next, whatever its worth."""

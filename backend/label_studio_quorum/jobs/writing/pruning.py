@@ -55,8 +55,16 @@ class Pruner:
         self._idle_seconds = idle_seconds
         self._on_done = on_done
         self.versions: set[str] = set()
-        """All that have predictions."""
-        self.busy = False
+        """All that have predictions, and are not being deleted."""
+        self._going: Collection[str] = ()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._going)
+
+    def observe(self, versions: Iterable[str]) -> None:
+        """Take in all that have predictions, as they were just read."""
+        self.versions = set(versions).difference(self._going)
 
     def prune(self, in_force: str | None, decision: Decision, mirror: Mirror) -> None:
         if self.busy:
@@ -67,6 +75,8 @@ class Pruner:
         if not finished and decision.now - max(servings, default=0) < self._idle_seconds:
             newest = MOST_KEPT if decision.now - mirror.prediction_used_at < self._idle_seconds else FEWEST_KEPT
         going = [one for one in unneeded(self.versions, decision.now, grace, servings, newest) if one != in_force]
+        # No vote is acted on until bulk labels have been read back, and deleting meanwhile makes that far slower.
+        going = [one for one in going if role_of(one) != "final" or start_of(one) < (mirror.project.read_at or 0)]
         if any(role_of(version) == "prefill" for version in going):
             # Whoever has only started the stream has no answer yet to tell the time by.
             needed = _on_screens(self.versions, decision.now, last_requests(self._project.client).values()) & set(going)
@@ -74,7 +84,7 @@ class Pruner:
             self.versions -= needed
         if going:
             self.versions -= set(going)
-            self.busy = True
+            self._going = going
             threading.Thread(target=self._delete, args=(going,), name="prune", daemon=True).start()
 
     def _delete(self, versions: list[str]) -> None:
@@ -85,5 +95,5 @@ class Pruner:
             # The next look at the project finds what is left.
             log.info("Project %d: an old prediction version stays for now: %s", self._project.id, error)
         finally:
-            self.busy = False
+            self._going = ()
             self._on_done()
