@@ -128,8 +128,8 @@ def consensus(
     return Consensus(
         tasks={
             "task": tasks,
-            "label": [None if number == NO_LABEL else offered[number] for number in plan.label.tolist()],
-            "source": [SOURCE_NAMES[source] for source in plan.source.tolist()],
+            "label": np.fromiter([*offered, None], object)[plan.label].tolist(),
+            "source": np.array(SOURCE_NAMES, object)[plan.source].tolist(),
             "confidence": plan.confidence.tolist(),
             "votes": count.tolist(),
         },

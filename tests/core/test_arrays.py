@@ -14,3 +14,11 @@ def test_the_quick_ways_give_what_numpy_does():
         rows = laid_out(rng.integers(3, size=(300, columns)).astype(float))
         assert np.array_equal(largest(rows), rows.argmax(axis=1))
         assert np.array_equal(sum_by(few, rows, 6), np.eye(6)[few].T @ rows)
+
+
+def test_long_sums_in_single_precision_keep_their_small_terms():
+    for columns in (2, 20):
+        rows = laid_out(np.full((400_000, columns), 0.1, dtype=np.float32))
+        sums = sum_by(np.zeros(len(rows), dtype=np.int64), rows, 1)
+        assert sums.dtype == np.float32
+        assert np.allclose(sums, 40_000, rtol=1e-3)

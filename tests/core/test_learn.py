@@ -152,18 +152,47 @@ def test_votes_on_one_task_add_up_to_less_than_their_sum():
     assert pooled(1, 1, 1, 1, 1, 1).without(np.arange(6), slice(1))[0] == pytest.approx(rest)
 
 
-def test_starting_from_a_sample_and_stopping_early_finds_the_same_labels_and_guessers(monkeypatch):
-    truth, _ = clusters(1500, 4)
-    crowd = Crowd(TEAM, truth, 4, 0)
-    snapshot = project(
-        1500, [(task, person, crowd.answer(person, task)) for task in range(1500) for person in range(5)]
-    )
-    in_full = plan_for(snapshot)
+def answered_by_all(tasks, labels=4):
+    truth, _ = clusters(tasks, labels)
+    crowd = Crowd(TEAM, truth, labels, 0)
+    rows = [(task, person, crowd.answer(person, task)) for task in range(tasks) for person in range(5)]
+    return project(tasks, rows, labels=labels)
+
+
+@pytest.mark.parametrize("labels", [4, 20])
+def test_a_head_start_and_an_early_stop_find_the_same_labels_and_trust(monkeypatch, labels):
+    snapshot = answered_by_all(1500, labels)
+    in_full, trust = plan_for(snapshot), learn(snapshot, Settings()).annotators.trust(np.arange(5))
     monkeypatch.setattr("label_studio_quorum.core.learn.MANY_VOTES", 1000)
-    monkeypatch.setattr("label_studio_quorum.core.learn.SAMPLE_VOTES", 200)
-    model = learn(snapshot, Settings())
-    assert model.annotators.carries_weight(np.arange(5)).tolist() == [True, True, True, True, False]
-    assert np.mean(plan_for(snapshot).label == in_full.label) > 0.99
+    team, plan = learn(snapshot, Settings()).annotators, plan_for(snapshot)
+    assert team.carries_weight(np.arange(5)).tolist() == [True, True, True, True, False]
+    assert team.trust(np.arange(5)) == pytest.approx(trust, abs=0.05)
+    assert np.mean(plan.label == in_full.label) > 0.98
+    assert plan.confidence.mean() == pytest.approx(in_full.confidence.mean(), abs=0.01)
+
+
+def test_lone_votes_give_nobody_a_head_start(monkeypatch):
+    monkeypatch.setattr("label_studio_quorum.core.learn.MANY_VOTES", 100)
+    answers = np.random.default_rng(0).integers(4, size=600)
+    snapshot = project(600, [(task, task % 3, answer) for task, answer in enumerate(answers)])
+    assert np.array_equal(plan_for(snapshot).label, answers)
+    assert plan_for(snapshot).confidence.max() < 0.8
+
+
+def test_many_votes_tell_whether_people_have_confusions_of_their_own(monkeypatch):
+    monkeypatch.setattr("label_studio_quorum.core.learn.MANY_VOTES", 1000)
+    rng = np.random.default_rng(0)
+    truth, task = rng.integers(6, size=2000), np.repeat(np.arange(2000), 5)
+    person = (rng.integers(100, size=2000)[task] + np.tile(np.arange(5), 2000)) % 100
+
+    def likeness(slips):
+        label = np.where(rng.random(len(task)) < 0.7, truth[task], slips)
+        return learn(
+            project(2000, list(zip(task, person, label, strict=True)), labels=6, annotators=100), Settings()
+        ).annotators.likeness
+
+    assert likeness(rng.integers(6, size=len(task))) >= 16
+    assert likeness(rng.integers(6, size=(100, 6))[person, truth[task]]) == 1
 
 
 def test_a_first_classifier_on_a_sample_of_the_tasks_loses_nothing(monkeypatch):

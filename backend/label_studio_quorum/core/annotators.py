@@ -4,19 +4,24 @@ An attentive annotator recognises the label with a chance that is their skill, a
 does on such tasks, with a leaning of their own. Their own confusions refine that as their votes mount up.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, laid_out, take, times
+from label_studio_quorum.core.arrays import BoolArray, FloatArray, IntArray, find, laid_out, row_sums, take, times
 from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill
 
 PERSONAL_PRIOR = 1.0
 """What skill implies about someone's confusions is worth this many votes in each cell of their own matrix."""
+LIKENESSES = 1.0, 2.0, 4.0, 8.0, 16.0, 64.0
+"""What it may turn out to be worth, once there are votes enough to tell how alike people are."""
 BENEFIT_OF_THE_DOUBT = 17
 """Answers before which nobody is written off, as a careful person can start with a few hard tasks."""
 MIN_TRUST = 0.3
 """Below this a vote carries no weight, or below half the team's trust where the work is hard for everyone."""
+_TABLES = "habit", "recognise", "guess", "confusions", "seen", "leaning"
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,12 @@ class Annotators:
     """Shape (annotators, labels)."""
     leaning: FloatArray
     """Shape (annotators, labels). How much more often than others they pick each answer when unsure."""
+    likeness: float = PERSONAL_PRIOR
+
+    def in_precision(self, precision: DTypeLike) -> "Annotators":
+        """NumPy works in the higher precision of two arrays, so these tables must have that of the votes'."""
+        tables: dict[str, Any] = {name: getattr(self, name).astype(precision, copy=False) for name in _TABLES}
+        return replace(self, **tables)
 
     def current(self, annotator: IntArray) -> FloatArray:
         """Present skill, shape (n, states). Someone who joined since is a newcomer."""
@@ -112,7 +123,7 @@ class Annotators:
 
     def likelihood_given(self, sure: FloatArray, attentive: FloatArray, quirks: Quirks, label: IntArray) -> FloatArray:
         """The same for votes that had these chances of being `sure` and `attentive`."""
-        prior = PERSONAL_PRIOR * len(self.habit)
+        prior = self.likeness * len(self.habit)
         chance, clicked = self.unsure(quirks.leaning, label)
         chance *= (prior * (attentive - sure))[:, None]
         chance += take(self.recognise.T, label) * (prior * sure)[:, None]
@@ -120,6 +131,16 @@ class Annotators:
         chance /= prior + quirks.seen
         chance += ((1 - attentive) * clicked)[:, None]
         return chance
+
+    def as_alike_as_best_explains(
+        self, others: FloatArray, sure: FloatArray, attentive: FloatArray, quirks: Quirks, label: IntArray
+    ) -> "Annotators":
+        """With the likeness under which some votes are likeliest, given what `others` believe of their tasks."""
+
+        def explains(team: Annotators) -> float:
+            return float(np.log(row_sums(others * team.likelihood_given(sure, attentive, quirks, label))).sum())
+
+        return max((replace(self, likeness=likeness) for likeness in LIKENESSES), key=explains)
 
     def unsure(self, leaning: Leaning, label: IntArray) -> tuple[FloatArray, FloatArray]:
         """The chance of each answer as a guess, shape (n, labels), and as a careless click, shape (n,)."""

@@ -1,12 +1,13 @@
 """The array types that the core passes around, and quick ways to do the usual things with them."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csc_array
 
 BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.int64]
 FloatArray = NDArray[np.float64]
+"""With very many votes, those with a row for each are in single precision. The functions here keep what they get."""
 FeatureArray = NDArray[np.float32]
 
 NARROW = 16
@@ -20,8 +21,8 @@ def parts(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def blank(rows: int, columns: int) -> FloatArray:
-    return np.empty((rows, columns), order="F" if columns <= NARROW else "C")
+def blank(rows: int, columns: int, precision: DTypeLike = np.float64) -> FloatArray:
+    return np.empty((rows, columns), precision, order="F" if columns <= NARROW else "C")
 
 
 def laid_out(rows: FloatArray) -> FloatArray:
@@ -36,19 +37,24 @@ def take(rows: FloatArray, at: IntArray) -> FloatArray:
 
 
 def times(rows: FloatArray, matrix: FloatArray) -> FloatArray:
-    """`rows @ matrix`, laid out as its width calls for."""
-    return np.matmul(rows, matrix, out=blank(len(rows), matrix.shape[1]))
+    """`rows @ matrix`, in the precision of `rows` and laid out as its width calls for."""
+    return np.matmul(rows, matrix.astype(rows.dtype, copy=False), out=blank(len(rows), matrix.shape[1], rows.dtype))
+
+
+def row_sums(rows: FloatArray) -> FloatArray:
+    """Along the last axis, where `sum` is slow."""
+    return rows @ np.ones(rows.shape[-1], rows.dtype)
 
 
 def normalised(rows: FloatArray) -> FloatArray:
     """Scaled to sum to one along the last axis."""
-    return rows / (rows @ np.ones(rows.shape[-1]))[..., None]
+    return rows / row_sums(rows)[..., None]
 
 
 def softmax(logs: FloatArray) -> FloatArray:
     shares: FloatArray = logs - logs.max(axis=-1, keepdims=True)
     np.exp(shares, out=shares)
-    shares *= (1 / (shares @ np.ones(shares.shape[-1])))[..., None]
+    shares *= (1 / row_sums(shares))[..., None]
     return shares
 
 
@@ -58,18 +64,23 @@ def log(shares: FloatArray) -> FloatArray:
 
 
 def sum_by(group: IntArray, rows: FloatArray, groups: int) -> FloatArray:
-    """The sum of each group's rows. Shape (groups, columns)."""
+    """The sum of each group's rows, in their precision. Shape (groups, columns)."""
+    # A long sum in single precision would lose its small terms, so the parts' sums are added up in double.
+    size = max(CELLS_AT_ONCE, 8 * groups)
+    if len(rows) > size:
+        each = (sum_by(group[at : at + size], rows[at : at + size], groups) for at in range(0, len(rows), size))
+        return np.asarray(sum(each, np.float64(0)), rows.dtype)
     if rows.shape[1] > NARROW:
-        members = csc_array((np.ones(len(group)), group, np.arange(len(group) + 1)), shape=(groups, len(group)))
-        return np.asarray(members @ rows)
-    sums = np.zeros((groups, rows.shape[1]), order="F")
+        ones = np.ones(len(group), rows.dtype)
+        return np.asarray(csc_array((ones, group, np.arange(len(group) + 1)), shape=(groups, len(group))) @ rows)
+    sums = np.zeros((groups, rows.shape[1]), rows.dtype, order="F")
     add_by(group, rows, sums)
     return sums
 
 
 def add_by(group: IntArray, rows: FloatArray, sums: FloatArray) -> None:
     """Add narrow `rows` to the `sums` of their groups."""
-    for total, column in zip(sums.T, rows.T, strict=True):
+    for total, column in zip(sums.T, rows.astype(sums.dtype, copy=False).T, strict=True):
         np.add.at(total, group, column)
 
 

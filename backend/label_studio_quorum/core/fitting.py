@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from label_studio_quorum.core import closeness, skill
 from label_studio_quorum.core.annotators import Annotators, Leaning, Quirks
@@ -17,24 +19,27 @@ from label_studio_quorum.core.arrays import (
     laid_out,
     normalised,
     parts,
+    row_sums,
     sum_by,
     take,
     times,
 )
+from label_studio_quorum.core.head_start import head_start
 from label_studio_quorum.core.prevalence import assumed
+from label_studio_quorum.core.ruts import in_a_rut
 from label_studio_quorum.core.scale import Scale
 from label_studio_quorum.core.skill import ATTENTIVE, LEVELS, Skill, Stretches
-from label_studio_quorum.core.snapshot import Purpose, Snapshot, Votes
-from label_studio_quorum.core.votes import PREFILLED_WEIGHT, age, own_vote
+from label_studio_quorum.core.snapshot import Purpose, Snapshot
+from label_studio_quorum.core.votes import PREFILLED_WEIGHT, age, own_vote, say
 
 GUESS_PRIOR = 10.0
 """Guesses that a label must attract before its own pattern outweighs the team's habits."""
 LEANING_PRIOR = 1.0
 """Everyone is taken to have guessed each answer this many times, and just as often as the team would."""
-RUT = 0.005
-"""After a run of equal answers that is this unlikely, someone careless gives the same again half of the time."""
 DECOY_SLIP = 0.02
 """How much less often an attentive guess falls on a decoy than a careless click does."""
+WATCHED_CELLS = 200_000
+"""Votes times labels that are enough to tell how alike people are."""
 WAYS = np.stack([LEVELS, ATTENTIVE - LEVELS, 1 - ATTENTIVE])
 """How often someone in each state (columns) recognises the label, guesses and clicks."""
 
@@ -42,18 +47,22 @@ WAYS = np.stack([LEVELS, ATTENTIVE - LEVELS, 1 - ATTENTIVE])
 class Fitting:
     """Expectation propagation over annotators. Each `step` refines `annotators`, `evidence` and `trust`."""
 
-    def __init__(self, snapshot: Snapshot, real: BoolArray, scale: Scale | None, start: Annotators | None) -> None:
-        """`start` is what a sample of the votes taught. Without it, everyone starts as a newcomer."""
+    def __init__(self, snapshot: Snapshot, real: BoolArray, scale: Scale | None, many: bool) -> None:
+        """The votes are in order of task. `many` get a head start, and are worked on in single precision."""
         votes, labels, annotators = snapshot.votes, len(real), len(snapshot.last_active)
         self._votes, self._real, self._scale = votes, real, scale
+        precision: Any = np.float32 if many else np.float64
+        self._precision = precision
         self._parts = parts(len(votes), labels)
         ages, work = age(votes), np.bincount(votes.annotator, minlength=annotators)
         self._stretches = Stretches.of(votes.annotator, ages, work)
         self.own = own_vote(votes)
         self._repeat = (votes.purpose == Purpose.REPEAT.value) & (self.own >= 0)
-        self._weight = real[votes.label].astype(np.float64)
+        self._weight = real[votes.label].astype(precision)
         self._weight[votes.prefilled] *= PREFILLED_WEIGHT
         self._weight[self._repeat] = 0
+        every = 1 + len(votes) * labels // WATCHED_CELLS
+        self._watched = np.flatnonzero((votes.task % every == 0) & (self._weight == 1) if many else [])
         self._answers, self._answer = distinct(votes.annotator * labels + votes.label)
         self._given = np.bincount(self._answer)
         habit = normalised(np.bincount(votes.label, minlength=labels) + np.full(labels, assumed(labels, scale)))
@@ -62,16 +71,18 @@ class Fitting:
         self._plain_guess = normalised(np.sqrt(habit) * np.where(real, 1, DECOY_SLIP))
         # Before Quorum ordered the queue, people may have worked through tasks that were sorted by label.
         ordered = votes.time >= snapshot.started
-        self._in_a_rut = np.where(ordered, _in_a_rut(votes, ages, habit), 1) if ordered.any() else None
-        if start:
-            start = replace(start, skill=replace(start.skill, now=start.skill.overall), work=work, habit=habit)
-        self.annotators = team = start or self._newcomers(work, habit)
+        self._in_a_rut = np.where(ordered, in_a_rut(votes, ages, habit), 1) if ordered.any() else None
+        team = self._newcomers(work, habit)
+        if many and not scale:
+            weight = say(votes, real).astype(precision)
+            team = head_start(team, self._answers, self._answer, votes.task, weight, habit * real)
+        self.annotators = team
 
-        self.trust = team.trust(np.arange(annotators))[votes.annotator]
+        self.trust = team.trust(np.arange(annotators)).astype(precision)[votes.annotator]
         """Shape (votes,). Its annotator's, when they gave it."""
         # So far, all that sets votes apart is who gave which answer.
         who, answer = np.divmod(self._answers, labels)
-        evidence, leaning = blank(len(who), labels), _blank_leaning(len(who), labels)
+        evidence, leaning = blank(len(who), labels, precision), _blank_leaning(len(who), labels, precision)
         for part in parts(len(who), labels):
             states, quirks = team.current(who[part]), team.quirks(who[part], answer[part])
             np.log(team.likelihood_given(states @ LEVELS, states @ ATTENTIVE, quirks, answer[part]), out=evidence[part])
@@ -81,7 +92,7 @@ class Fitting:
         self._leaning = Leaning(
             leaning.own[self._answer], take(leaning.guess, self._answer), leaning.click[self._answer]
         )
-        self._others = blank(len(votes), labels)
+        self._others = blank(len(votes), labels, precision)
 
     def _newcomers(self, work: IntArray, habit: FloatArray) -> Annotators:
         labels, usual = len(habit), np.tile(skill.USUAL_TEAM, (len(work), 1))
@@ -102,9 +113,10 @@ class Fitting:
 
     def step(self, others: Callable[[slice], FloatArray], prior: FloatArray) -> None:
         """Learn from `others`, which gives the belief about some votes' tasks without their annotators."""
-        votes, old = self._votes, self.annotators
+        votes, precision = self._votes, self._precision
+        old, prior = self.annotators.in_precision(precision), prior.astype(precision)
         # Each answer's chance as recognised, guessed and clicked, and as a guess at a task of any label.
-        chances, blind = np.empty((3, len(votes))), np.empty(len(votes))
+        chances, blind = np.empty((3, len(votes)), precision), np.empty(len(votes), precision)
         for part in self._parts:
             self._others[part] = belief = others(part)
             guessed, chances[2, part] = old.unsure(self._leaning[part], votes.label[part])
@@ -112,7 +124,7 @@ class Fitting:
             np.einsum("vl,vl->v", belief, guessed, out=chances[1, part])
             blind[part] = guessed @ prior
         fit = partial(self._fit, chances, blind, prior, prior @ old.recognise)
-        new, self.trust, attentive = skill.follow(fit, self._stretches, old.skill.team)
+        new, self.trust, attentive = skill.follow(fit, self._stretches, old.skill.team, precision)
 
         if self._scale:
             # A scale has too many points to learn anyone's quirks, and closeness stands in for them.
@@ -120,12 +132,17 @@ class Fitting:
                 self._scale, old.habit, self._others, votes.label, _ways(self.trust, attentive)
             )
             recognise, guess = closeness.spreads(self._scale, old.habit, width)
-            self.annotators = replace(old, skill=new, recognise=recognise, guess=guess)
+            self.annotators = replace(old, skill=new, recognise=recognise, guess=guess).in_precision(precision)
             quirks: Iterator[Quirks] = (
                 self.annotators.quirks(votes.annotator[part], votes.label[part]) for part in self._parts
             )
         else:
-            quirks = self._learn_quirks(new, chances, attentive)
+            beside = self._others[self._watched]
+            behind = self._learn_quirks(old, new, chances, attentive)
+            if len(at := self._watched):
+                fared = self.trust[at], attentive[at], behind(at), votes.label[at]
+                self.annotators = self.annotators.as_alike_as_best_explains(beside, *fared)
+            quirks = map(behind, self._parts)
         for part, found in zip(self._parts, quirks, strict=True):
             likelihood = self.annotators.likelihood_given(self.trust[part], attentive[part], found, votes.label[part])
             np.log(likelihood, out=self.evidence[part])
@@ -151,13 +168,15 @@ class Fitting:
             fit[prefilled] **= PREFILLED_WEIGHT
         return fit
 
-    def _learn_quirks(self, new: Skill, chances: FloatArray, attentive: FloatArray) -> Iterator[Quirks]:
-        """Update `annotators`, and give the quirks behind each part of the votes, as learnt from the other votes."""
-        votes, old = self._votes, self.annotators
+    def _learn_quirks(
+        self, old: Annotators, new: Skill, chances: FloatArray, attentive: FloatArray
+    ) -> Callable[[slice | IntArray], Quirks]:
+        """Update `annotators`, and give the quirks behind any of the votes, as learnt from the other votes."""
+        votes, precision = self._votes, self._precision
         annotators, labels = old.seen.shape
         # For each vote, the chance that it was an attentive answer to each label, or a guess at each; and the unsure
         # answers that the team would have given in its place. Each overwrites an array that this step is done with.
-        counts, guesses, due, given = self._others, self.evidence, self._leaning.guess, np.empty(len(votes))
+        counts, guesses, due, given = self._others, self.evidence, self._leaning.guess, np.empty_like(attentive)
         for part in self._parts:
             leaning, others, weight = self._leaning[part], self._others[part], self._weight[part]
             ways = _ways(self.trust[part], attentive[part])
@@ -168,7 +187,7 @@ class Fitting:
             clicked *= shares[1]
             given[part] = chances[1, part] * shares[0] + clicked
             others *= np.exp(self.evidence[part])
-            others *= (weight * attentive[part] / (others @ np.ones(labels)))[:, None]
+            others *= (weight * attentive[part] / row_sums(others))[:, None]
             guesses[part] = guessed
             guessed *= leaning.guess
             expected = times(guessed, old.guess)
@@ -180,7 +199,7 @@ class Fitting:
         # A leaning is the ratio of the unsure answers that someone gave to those that the team would have given.
         all_given = np.full(annotators * labels, LEANING_PRIOR)
         all_given[self._answers] += np.bincount(self._answer, given)
-        all_given = laid_out(all_given.reshape(annotators, labels))
+        all_given = laid_out(all_given.reshape(annotators, labels).astype(precision))
         all_due = LEANING_PRIOR + sum_by(votes.annotator, due, annotators)
         self.annotators = team = replace(
             old,
@@ -190,9 +209,9 @@ class Fitting:
             confusions=confusions,
             seen=sum_by(self._answers // labels, confusions, annotators),
             leaning=all_given / all_due,
-        )
+        ).in_precision(precision)
 
-        def without_own(part: slice) -> Quirks:
+        def without_own(part: slice | IntArray) -> Quirks:
             annotator, label = votes.annotator[part], votes.label[part]
             leaning = take(all_given, annotator)
             leaning[np.arange(len(label)), label] -= given[part]
@@ -203,7 +222,7 @@ class Fitting:
                 seen=_less(team.seen, annotator, counts[part]),
             )
 
-        return map(without_own, self._parts)
+        return without_own
 
     def _consistency(self, repeats: IntArray) -> FloatArray:
         """The likelihood of each repeat in each state. People who look tend to see the same again, even if wrong."""
@@ -215,25 +234,8 @@ class Fitting:
         return np.asarray(np.outer(same, LEVELS) + np.outer(habit, 1 - LEVELS))
 
 
-def _in_a_rut(votes: Votes, ages: IntArray, habit: FloatArray) -> FloatArray:
-    """How many times likelier each answer is as a careless one, given the annotator's last answers."""
-    order = np.empty(len(votes), dtype=np.int64)
-    order[np.cumsum(np.bincount(votes.annotator))[votes.annotator] - 1 - ages] = np.arange(len(votes))
-    same = (np.diff(votes.label[order], prepend=-1) == 0) & (np.diff(votes.annotator[order], prepend=-1) == 0)
-    place = np.arange(len(votes))
-    run = place + 1 - np.maximum.accumulate(np.where(same, 0, place))
-    share = habit[votes.label[order]]
-    # Only the start of a run counts, in case its tasks were picked by hand. Where one answer is by far the
-    # commonest, people differ too much in how readily they give the others for any run to count.
-    suspect = (share**run < RUT) & (share**run > RUT**3) & (habit.max() < 2 / 3)
-    after_a_run = np.roll(suspect, 1) & (np.diff(ages[order], prepend=-1) == -1)
-    factor = np.empty(len(votes))
-    factor[order] = np.where(after_a_run, (1 + same / share) / 2, 1)
-    return factor
-
-
-def _blank_leaning(votes: int, labels: int) -> Leaning:
-    return Leaning(np.empty(votes), blank(votes, labels), np.empty(votes))
+def _blank_leaning(votes: int, labels: int, precision: DTypeLike) -> Leaning:
+    return Leaning(np.empty(votes, precision), blank(votes, labels, precision), np.empty(votes, precision))
 
 
 def _fill(target: Leaning, source: Leaning) -> None:

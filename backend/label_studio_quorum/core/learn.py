@@ -1,7 +1,7 @@
 """The slow half of the core: annotators, classifier and calibration."""
 
 import zlib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from label_studio_quorum.core.arrays import (
     distinct,
     find,
     known_rows,
-    largest,
     log,
     normalised,
     softmax,
@@ -25,21 +24,22 @@ from label_studio_quorum.core.arrays import (
 from label_studio_quorum.core.embedding import Embedding, embed
 from label_studio_quorum.core.estimates import Usual, averages, estimate
 from label_studio_quorum.core.fitting import Fitting
+from label_studio_quorum.core.head_start import moved
 from label_studio_quorum.core.inputs import input_weights
 from label_studio_quorum.core.pooling import Pool, pool
 from label_studio_quorum.core.prevalence import assumed, evened
 from label_studio_quorum.core.ridge import MIN_EXAMPLES, Head
 from label_studio_quorum.core.scale import scale_of
-from label_studio_quorum.core.snapshot import Snapshot, Tasks, Votes
+from label_studio_quorum.core.snapshot import Snapshot, Votes
 from label_studio_quorum.core.votes import final_votes, on_task, pair_keys, real_labels, say, some_of
 from label_studio_quorum.settings import Settings
 
 ROUNDS = 2
 """Steps of inference between two fits of the classifier."""
 MANY_VOTES = 100_000
-SAMPLE_VOTES = 20_000
-SETTLED = 0.01
-"""With many votes, inference starts from what a sample teaches, and stops once a step changes this few labels."""
+"""With more, inference gets a head start, and stops once it has `SETTLED`."""
+SETTLED = 0.02
+"""How far the first step may move the beliefs. It is shared among the steps, as a slow approach has further to go."""
 MANY_TASKS = 10_000
 SAMPLE_TASKS = 5000
 
@@ -130,8 +130,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     embedding = embed(snapshot.features, deleted, snapshot.seed, earlier, input_weights(snapshot, real))
     votes, final = _by_task(snapshot.votes, real)
     many = len(votes) > MANY_VOTES
-    start = learn(_sample(snapshot), settings) if many else None
-    fitting = Fitting(replace(snapshot, votes=votes), real, scale, start.annotators if start else None)
+    fitting = Fitting(replace(snapshot, votes=votes), real, scale, many)
     (voted, slot), weight = distinct(votes.task), say(votes, real)
 
     def pooled() -> Pool:
@@ -153,14 +152,18 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
         counted = normalised(beliefs + assumed(len(real), scale) * real)
         return counted if scale else evened(counted)
 
+    def by_the_votes(of_tasks: FloatArray) -> FloatArray:
+        # Starting each time from the answers' shares keeps a rare label from feeding on its own rarity.
+        return shares(softmax(log(habit).astype(of_tasks.dtype) + of_tasks).sum(axis=0, dtype=np.float64))
+
     # The order of the queue gives people other tasks than a random sample would, so `dealt` is not `prior`.
     habit = normalised(fitting.annotators.habit * real)
-    dealt = prior = start.prior if start else habit
-    before = blank(len(deleted), len(real))
+    said = pooled()
+    dealt = prior = by_the_votes(said.by_task()) if many else habit
+    before = blank(len(deleted), len(real), fitting.evidence.dtype)
     before[:] = log(prior)
     has_opinion, head, settled = np.zeros(len(before), dtype=bool), None, False
-    said = pooled()
-    hurry = len(voted) > MANY_TASKS
+    hurry, steps = len(voted) > MANY_TASKS, 0
     for stage in range(3):
         if stage and embedding:
             row = find(embedding.tasks, voted)
@@ -176,16 +179,15 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
                 break
             of_tasks = said.by_task()
             fitting.step(without_own, dealt)
-            said = pooled()
-            settled = many and bool(np.mean(largest(said.total) != largest(of_tasks)) < SETTLED)
+            said, steps = pooled(), steps + 1
+            settled = many and moved(of_tasks, said.by_task()) < SETTLED / steps
             if head and not scale:
                 of_voted, unvoted = softmax(take(before, voted) + of_tasks), ~deleted
                 unvoted[voted] = False
                 dealt = shares(of_voted.sum(axis=0))
                 prior = shares(~deleted[voted] @ of_voted + unvoted @ softmax(before))
             else:
-                # Starting each time from the answers' shares keeps a rare label from feeding on its own rarity.
-                dealt = prior = shares(softmax(log(habit) + of_tasks).sum(axis=0))
+                dealt = prior = by_the_votes(of_tasks)
             np.copyto(before, log(prior), where=~has_opinion[:, None])
 
     usual = None
@@ -195,7 +197,7 @@ def learn(snapshot: Snapshot, settings: Settings, previous: Model | None = None)
     return Model(
         basis=Basis.of(snapshot, settings),
         prior=prior,
-        annotators=fitting.annotators,
+        annotators=fitting.annotators.in_precision(np.float64),
         embedding=embedding,
         head=head,
         has_opinion=has_opinion,
@@ -213,19 +215,6 @@ def _by_task(votes: Votes, real: BoolArray) -> tuple[Votes, IntArray]:
     final[final_votes(votes, real)] = True
     order = slice(None) if (keys[1:] >= keys[:-1]).all() else stable_order(keys)
     return some_of(votes, order), np.flatnonzero(final[order])
-
-
-def _sample(snapshot: Snapshot) -> Snapshot:
-    """A project of random tasks, with all their votes up to `MANY_VOTES` and no features."""
-    votes, tasks = snapshot.votes, snapshot.tasks
-    drawn = np.random.default_rng([snapshot.seed, 50]).random(len(tasks.deleted)) < SAMPLE_VOTES / len(votes)
-    votes = some_of(votes, np.flatnonzero(drawn[votes.task])[:MANY_VOTES])
-    return replace(
-        snapshot,
-        tasks=Tasks(*(getattr(tasks, field.name)[drawn] for field in fields(Tasks))),
-        votes=replace(votes, task=(np.cumsum(drawn) - 1)[votes.task]),
-        features=None,
-    )
 
 
 def _keys(votes: Votes, labels: int) -> IntArray:

@@ -57,7 +57,7 @@ def pool(
     """`weighed` is each vote's log likelihood under each label, and its annotator's trust when they gave it."""
     evidence, trust = weighed
     if len(final) or (weight != 1).any():
-        evidence = evidence * weight[:, None]
+        evidence = evidence * weight.astype(evidence.dtype, copy=False)[:, None]
         evidence[final, votes.label[final]] += EXPERT_EVIDENCE
     heard = weight * team.relative(trust)
     return Pool(
@@ -72,4 +72,4 @@ def pool(
 
 
 def _discounted(evidence: FloatArray, voices: FloatArray) -> FloatArray:
-    return np.asarray(evidence * (1 / (1 + KINSHIP * np.maximum(voices - 1, 0)))[:, None])
+    return np.asarray(evidence * (1 / (1 + KINSHIP * np.maximum(voices - 1, 0))).astype(evidence.dtype)[:, None])

@@ -46,7 +46,7 @@ class Scale:
         return (self.values[1:] + self.values[:-1]) / 2
 
     def nearest(self, numbers: FloatArray) -> IntArray:
-        return np.searchsorted(self.borders, numbers)
+        return nearest(self.values, numbers)
 
 
 def text_of(number: float) -> str:

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from label_studio_quorum.core.arrays import (
     FloatArray,
@@ -72,7 +73,7 @@ class Stretches:
 
 
 def follow(
-    fit: Callable[[slice], FloatArray], stretches: Stretches, team: FloatArray
+    fit: Callable[[slice], FloatArray], stretches: Stretches, team: FloatArray, precision: DTypeLike = np.float64
 ) -> tuple[Skill, FloatArray, FloatArray]:
     """Infer the states from `fit`, which gives the likelihood of some votes in each state, of shape (n, states).
 
@@ -91,10 +92,11 @@ def follow(
         from_older[newer] = (1 - CHANGE) * normalised(from_older[older] * seen[older]) + CHANGE * team
     states = normalised(from_older * from_newer * seen / team)
 
-    sure, attentive = np.empty((2, len(stretches.row)))
+    sure, attentive = np.empty((2, len(stretches.row)), precision)
     ways = np.column_stack([LEVELS, ATTENTIVE, np.ones(len(LEVELS))])
+    rounded = states.astype(precision, copy=False)
     for part in some:
-        sums = times(take(states, stretches.row[part]) / fit(part), ways).T
+        sums = times(take(rounded, stretches.row[part]) / fit(part), ways).T
         sure[part], attentive[part] = sums[:2] / sums[2]
     team = normalised(USUAL_TEAM_SIZE * USUAL_TEAM + states[: stretches.workers].sum(axis=0))
     # Stretches grow by a seventh each.

@@ -37,6 +37,7 @@ class Views:
 def views(snapshot: Snapshot, model: Model, real: BoolArray, scale: Scale | None) -> Views:
     votes, tasks = snapshot.votes, len(snapshot.tasks.deleted)
     (evidence, trust), own, start = model.weigh(votes), own_vote(votes), model.start(tasks)
+    start = start.astype(evidence.dtype, copy=False)
     said = pool(votes, (evidence, trust), say(votes, real), final_votes(votes, real), model.annotators, tasks)
     verdict, clear = np.empty(len(votes), dtype=np.int64), np.empty(len(votes), dtype=bool)
     for part in parts(*evidence.shape):
