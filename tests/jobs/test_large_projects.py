@@ -13,9 +13,11 @@ from label_studio_quorum.demo.project import Project, is_check, label_config, re
 from label_studio_quorum.features.vectors import Packed
 from label_studio_quorum.jobs import handover
 from label_studio_quorum.jobs.context import Context, open_context
+from label_studio_quorum.jobs.reading import reader as reading
 from label_studio_quorum.jobs.reporting.predictions import predictions_from
 from label_studio_quorum.jobs.sync import Sync
-from label_studio_quorum.label_studio.versions import role_of
+from label_studio_quorum.label_studio.final_labels import FinalLabels, Verdict
+from label_studio_quorum.label_studio.versions import role_of, version_name
 from label_studio_quorum.store import mirror
 from label_studio_quorum.store.tables import CheckRow
 from tests.e2e.observing import assert_one_final_label_each, assert_untouched, open_ids, own_tasks, tasks_of, vote
@@ -51,7 +53,8 @@ def stopped(label_studio, tmp_path):
     project = Project(admin, created["id"], None)
     # The last shows nothing, so only its vector proves that a caller of /predict knows it.
     clips = [*(f"/{number}.mp4" for number in range(TASKS - 1)), ""]
-    rows = [{"audio": clip, "embedding": rng.normal(size=64).tolist()} for clip in clips]
+    vectors = rng.normal(size=(TASKS, 64)).tolist()
+    rows = [{"audio": clip, "embedding": one, "more": {"clip": one}} for clip, one in zip(clips, vectors, strict=True)]
     admin.post(f"/api/projects/{project.id}/import", rows)
     with Quorum(label_studio, tmp_path) as quorum:
         quorum.connect(project.id, ["agreement=0.5", "check_rate=0", "auto_label=false"])
@@ -84,9 +87,10 @@ def test_bulk_labels_vectors_and_detaching_without_a_listing(stopped, account, m
         # Reading a task again is no change to its data, and the features are those of the vectors.
         assert sync.mirror.task_revision == revision
         assert all(isinstance(task.data["embedding"], Packed) for task in sync.mirror.tasks)
+        assert isinstance(sync.mirror.tasks[0].data["more"]["clip"], Packed)
         vectors = np.array([data[id]["embedding"] for id in ids])
         assert np.corrcoef(sync.decision.snapshot.features.values.ravel(), vectors.ravel())[0, 1] > 0.999999
-        nudged = {"audio": "", "embedding": [data[ids[-1]]["embedding"][0] + 1e-12, *data[ids[-1]]["embedding"][1:]]}
+        nudged = data[ids[-1]] | {"embedding": [number + 1e-12 for number in data[ids[-1]]["embedding"]]}
         known, unknown = predictions_from(sync, [(ids[-1], data[ids[-1]]), (ids[-1], nudged)])
         assert (bool(known), unknown) == (True, None)
         admin.patch(f"/api/tasks/{ids[-1]}/", {"data": nudged})
@@ -99,7 +103,7 @@ def test_bulk_labels_vectors_and_detaching_without_a_listing(stopped, account, m
         assert [task["data"] for task in tasks_of(project).values() if is_check(task)] == [data[ids[0]]]
 
         sync.mirror.set_label_config(CONFIG.replace("</View>", '<Text name="numbers" value="$embedding"/></View>'))
-        assert sync.mirror.tasks[1].data == data[ids[1]]
+        assert sync.mirror.tasks[1].data["embedding"] == data[ids[1]]["embedding"]
 
     stopped.replies.clear()
     handover.detach_project(stopped.context, stopped.context.store.project(project.id), lambda *_: None)
@@ -115,11 +119,61 @@ def test_bulk_labels_vectors_and_detaching_without_a_listing(stopped, account, m
     assert ["filter:tasks:id"] not in [[item["filter"] for item in items] for items in unselected]
 
 
+def test_bulk_labels_are_read_back_from_their_ids_unless_a_person_came_between(stopped, account):
+    project, ids = stopped.project, stopped.ids[:4]
+    with stopped.sync() as sync:
+        reader, verdicts = sync._reader, {"label": Verdict(LABELS[0], "machine", 0.9, 0)}
+        labels = FinalLabels(reader.project, stopped.context.accounts.own(), reader.intake.form)
+        vote(account("careful-1"), ids[1], LABELS[1])
+        reader.just_added = labels.add_many({version_name("final", "0123abcd", 1): dict.fromkeys(ids, verdicts)})
+        [[edited], [deleted]] = (tasks_of(project)[id]["annotations"] for id in ids[2:])
+        session = account("careful-2").session
+        session.patch(f"/api/annotations/{edited['id']}/", json={"result": result_of(LABELS[1])}).raise_for_status()
+        session.delete(f"/api/annotations/{deleted['id']}/").raise_for_status()
+        vote(account("careful-2"), ids[3], LABELS[1])
+
+        def filed():
+            return [
+                (task.finals, task.edits, task.authors, task.is_labeled, task.data) for task in sync.mirror.tasks[:4]
+            ]
+
+        stopped.replies.clear()
+        reader.changes()
+        pages = [one.json()["tasks"] for one in stopped.sent("GET", "/api/tasks/")]
+        assert [task["id"] for page in pages for task in page if "annotations" in task and task["id"] in ids] == ids[1:]
+        first = filed()
+        assert [(len(finals), len(edits), authors) for finals, edits, authors, *_ in first] == [
+            (1, 0, 0),
+            (1, 0, 1),
+            (0, 1, 1),
+            (0, 0, 1),
+        ]
+        reader.tasks(ids)
+        assert filed() == first
+
+
+def assert_overlap_is_read_by_its_stamps(stopped, reader, monkeypatch):
+    """As after a bulk write. A change that was committed late is still found, and is all that is read in full."""
+    admin, last = stopped.project.admin, stopped.ids[-1]
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "OVERLAP_SECONDS", 3600)
+        patch.setattr(reading, "IDS_A_REQUEST", TASKS)
+        reader.changes()
+        admin.patch(f"/api/tasks/{last}/", {"overlap": 2})
+        reader.mirror.project.read_at = admin.now() + 30
+        stopped.replies.clear()
+        assert reader.changes()
+    assert reader.mirror.task_with_id[last].overlap == 2
+    in_full = [one.json() for one in stopped.sent("GET", "/api/tasks/") if "fields" in one.url.params]
+    assert [task["id"] for page in in_full for task in page["tasks"]] == [last]
+
+
 def test_detaching_finds_what_the_stopped_server_never_saw(stopped, account, monkeypatch):
     project, ids, admin = stopped.project, stopped.ids, stopped.project.admin
     votes = [vote(account(name), id, LABELS[0]) for name in ("careful-1", "careful-2") for id in ids[:2]]
     with stopped.sync() as sync:
         stopped.catch_up(sync)
+        assert_overlap_is_read_by_its_stamps(stopped, sync._reader, monkeypatch)
     [edited] = [one for one in tasks_of(project)[ids[0]]["annotations"] if one["id"] not in {v["id"] for v in votes}]
     editor = account("careful-3")
     editor.session.patch(f"/api/annotations/{edited['id']}/", json={"result": result_of(LABELS[1])}).raise_for_status()

@@ -22,6 +22,7 @@ NARROWEST_UNNAMED = 8
 SAMPLE = 200
 ALIKE = 0.8
 PACKED_FROM = 32
+PACKED_DEPTH = 3
 
 _NAMED = re.compile(r"embed|vector|\b(embs?|vecs?|feats?|features?)\b")
 _ANSWERS = re.compile(r"\b(labels?|targets?|truths?|gold|answers?|votes?|hot|onehot|ids?)\b")
@@ -37,8 +38,10 @@ class Packed:
     vector: FeatureArray = field(compare=False, repr=False)
 
 
-def pack(value: object) -> object:
-    """A `Packed` for a long vector, which gives the same features. Any other value stays as it is."""
+def pack(value: object, depth: int = PACKED_DEPTH) -> object:
+    """With a `Packed` for each long vector, which gives the same features. All else stays as it is."""
+    if isinstance(value, dict) and depth:
+        return {key: pack(inner, depth - 1) for key, inner in value.items()}
     if isinstance(value, list | str) and len(value) >= PACKED_FROM and (vector := _vector(value)) is not None:
         # Later versions of this format tell apart values that are equal.
         return Packed(hashlib.sha256(marshal.dumps(value, 2)).digest(), vector)
@@ -48,6 +51,12 @@ def pack(value: object) -> object:
 def packed(data: Mapping[str, object], label_config: str) -> dict[str, Any]:
     """A task's data with all packed that the config does not show."""
     return {key: value if f"${key}" in label_config else pack(value) for key, value in data.items()}
+
+
+def holds_packed(value: object, depth: int = PACKED_DEPTH) -> bool:
+    if isinstance(value, dict) and depth:
+        return any(holds_packed(inner, depth - 1) for inner in value.values())
+    return isinstance(value, Packed)
 
 
 def find_key(data: Iterable[Mapping[str, object]], shown: Collection[str]) -> str | None:
@@ -101,10 +110,11 @@ def _vector(value: object) -> FeatureArray | None:
     """Tasks that came from a CSV file hold their lists as JSON."""
     if isinstance(value, Packed):
         return value.vector
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError, TypeError, OverflowError, RecursionError):
         if isinstance(value, str) and value.lstrip().startswith("["):
             value = json.loads(value)
-        if isinstance(value, list) and 0 < len(value) <= MAX_WIDTH and isinstance(value[0], int | float):
+        # Only numbers can be summed. Given one long text among them, NumPy would make each as long.
+        if isinstance(value, list) and 0 < len(value) <= MAX_WIDTH and isinstance(sum(value), int | float):
             vector = np.array(value)
             # The methods square these in 32 bits.
             if vector.dtype.kind in "if" and (np.abs(vector) < 1e15).all():

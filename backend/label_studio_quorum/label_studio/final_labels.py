@@ -77,24 +77,25 @@ class FinalLabels:
         body = {"result": result_of(verdicts, self.form), "ground_truth": False, "unique_id": str(uuid.uuid4())}
         self._account.post(f"/api/tasks/{task}/annotations/", body)
 
-    def add_many(self, by_version: Mapping[str, Mapping[int, Verdicts]]) -> None:
+    def add_many(self, by_version: Mapping[str, Mapping[int, Verdicts]]) -> dict[int, list[dict[str, Any]]]:
         """The bulk route: import predictions under versions that are used once, and turn them into annotations.
 
-        Each import recounts the whole project, so there is one. The caller deletes the versions.
+        Each import recounts the whole project, so there is one. The caller deletes the versions. Returns the results
+        that were added, by task id.
         """
         selections = {version: selection(verdicts) for version, verdicts in by_version.items()}
-        self._project.import_predictions(
-            [
-                {"task": task, "model_version": version, "result": result_of(given, self.form), "score": 1.0}
-                for version, verdicts in by_version.items()
-                for task, given in verdicts.items()
-            ]
-        )
+        rows: list[dict[str, Any]] = [
+            {"task": task, "model_version": version, "result": result_of(given, self.form), "score": 1.0}
+            for version, verdicts in by_version.items()
+            for task, given in verdicts.items()
+        ]
+        self._project.import_predictions(rows)
         imported = self._project.models().versions
-        for version, verdicts in by_version.items():
-            # An import that Label Studio ran twice would give each task two labels. The next sync tries again.
-            if imported.get(version) == len(verdicts):
-                self._act("predictions_to_annotations", {**selections[version], "model_version": version})
+        # An import that Label Studio ran twice would give each task two labels. The next sync tries again.
+        whole = [version for version, verdicts in by_version.items() if imported.get(version) == len(verdicts)]
+        for version in whole:
+            self._act("predictions_to_annotations", {**selections[version], "model_version": version})
+        return {row["task"]: row["result"] for row in rows if row["model_version"] in whole}
 
     def change(self, annotation: int, verdicts: Verdicts) -> None:
         # In place, so that a target storage overwrites its copy.

@@ -1,7 +1,7 @@
 """Reading a project's tasks. Only the list route is used, because reading one task makes Label Studio call /predict."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from statistics import mode
@@ -19,6 +19,12 @@ _ALL_FIELDS = (
     f"{_STAMP_FIELDS},data,meta,annotations,result,completed_by,updated_by,was_cancelled,ground_truth,lead_time,"
     "parent_prediction"
 )
+_OUTLINE_FIELDS = f"{_STAMP_FIELDS},data,meta,annotations_ids,updated_by"
+# What the bulk route leaves, once its predictions are deleted.
+_BULK_ANNOTATION = {
+    **dict.fromkeys(("updated_by", "lead_time", "parent_prediction")),
+    **dict.fromkeys(("was_cancelled", "ground_truth"), False),
+}
 
 
 @dataclass(frozen=True)
@@ -97,9 +103,28 @@ class TaskReader:
         """Label Studio has no index of changes, so this costs the same in any project and `changed` does not."""
         return map(_task, self._rows_by_id(ids, _ALL_FIELDS, since))
 
-    def stamps(self, since: float | None) -> list[Stamp]:
-        """The same tasks as `changed`, for a quarter of the cost."""
-        return [_stamp(row) for row in self._rows(_after(since), include=_STAMP_FIELDS)]
+    def changed_after_bulk(
+        self, since: float, results: Mapping[int, Any], is_own: Callable[[int], bool]
+    ) -> Iterator[RemoteTask]:
+        """The same as `changed`, once Quorum's account has added these `results`, by task id.
+
+        Annotations are two thirds of a listing's cost. If that account was the last to touch a task, and the task has
+        only one, then only its id is news.
+        """
+        others = []
+        for row in self._rows(_after(since), fields="all", include=_OUTLINE_FIELDS):
+            stamp, user = _stamp(row), next((one["user_id"] for one in row["updated_by"]), 0)
+            if stamp.id in results and row["annotations_ids"].isdigit() and is_own(user):
+                only = {**_BULK_ANNOTATION, "id": int(row["annotations_ids"]), "result": results[stamp.id]}
+                yield _task({**row, "annotations": [{**only, "completed_by": user, "updated_at": stamp.updated_at}]})
+            else:
+                others.append(stamp.id)
+        yield from self.by_id(others)
+
+    def stamps(self, since: float | None, until: float | None = None) -> list[Stamp]:
+        """The same tasks as `changed`, for a quarter of the cost, but none that changed after `until`."""
+        before = [] if until is None else [_filter("updated_at", "less_or_equal", as_stamped(until))]
+        return [_stamp(row) for row in self._rows([*_after(since), *before], include=_STAMP_FIELDS)]
 
     def stamps_unlike(self, usual: Openness) -> list[Stamp]:
         """Of all other tasks. Label Studio has no "or" inside the "and" that pages need, so it is asked twice."""

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import insert, select
 from sqlalchemy.orm.attributes import set_committed_value
 
-from label_studio_quorum.features.vectors import Packed, packed
+from label_studio_quorum.features.vectors import holds_packed, packed
 from label_studio_quorum.store.database import Store
 from label_studio_quorum.store.tables import (
     AnnotatorRow,
@@ -100,7 +100,7 @@ class Mirror:
 
     def whole_data(self, task: TaskRow) -> dict[str, Any]:
         """As Label Studio has it."""
-        if not any(isinstance(value, Packed) for value in task.data.values()):
+        if not any(map(holds_packed, task.data.values())):
             return task.data
         stored = select(TaskRow.data).filter_by(project=task.project, number=task.number)
         return dict(self._session.scalars(stored).one())
@@ -109,7 +109,7 @@ class Mirror:
         if label_config != self.project.label_config:
             self.project.label_config = label_config
             for task in self.tasks:
-                if any(isinstance(value, Packed) and f"${key}" in label_config for key, value in task.data.items()):
+                if any(f"${key}" in label_config and holds_packed(value) for key, value in task.data.items()):
                     set_committed_value(task, "data", packed(self.whole_data(task), label_config))
 
     def annotator(self, id: int, email: str) -> AnnotatorRow:

@@ -3,12 +3,12 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import select
 
-from label_studio_quorum.features.vectors import packed
+from label_studio_quorum.features.vectors import pack
 from label_studio_quorum.jobs.deciding.decision import Decision
 from label_studio_quorum.jobs.latest import Latest
 from label_studio_quorum.jobs.sync import Sync
@@ -27,7 +27,8 @@ def fingerprint(label_config: str, data: dict[str, Any]) -> int:
     """Of a task's media. Only a caller who already has those is answered: an id alone would give the labels away."""
     media = [shown.media(data) for shown in inputs_of(label_config)]
     # A task that shows nothing may still have a vector, and so a prediction.
-    proof = json.dumps(media if any(media) else packed(data, label_config), sort_keys=True, default=repr)
+    known = media if any(media) else {key: pack(value) for key, value in data.items()}
+    proof = json.dumps(known, sort_keys=True, default=repr)
     return int.from_bytes(hashlib.sha256(proof.encode()).digest()[:8], signed=True)
 
 
@@ -36,10 +37,12 @@ def predictions_from(sync: Sync, asked: Sequence[Asked]) -> list[Prediction | No
         return [None] * len(asked)
     mirror, known = sync.mirror, {}
     mark = partial(fingerprint, mirror.project.label_config)
+    # A request may name one long task many times.
+    stored_mark = cache(lambda number: mark(mirror.tasks[number].data))
     for at, (id, data) in enumerate(asked):
         copy = mirror.copy_with_id.get(id)
         row = mirror.tasks[copy.task] if copy else mirror.task_with_id.get(id)
-        if row and mark(data) == mark(row.data):
+        if row and mark(data) == stored_mark(row.number):
             known[at] = row.number
     found = dict(zip(known, _predictions(decision, list(known.values())), strict=True))
     return [found.get(at) for at in range(len(asked))]

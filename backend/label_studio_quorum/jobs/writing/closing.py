@@ -192,7 +192,7 @@ class Closer:
         }
         self._pruner.versions.update(by_version)
         try:
-            labels.add_many(by_version)
+            self._reader.just_added = labels.add_many(by_version)
         except PredictionsDropped:
             self._not_importable = labels.form
         return True
