@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.deciding.decider import settings_for
+from label_studio_quorum.jobs.deciding.decider import check_settings
 from label_studio_quorum.jobs.enrolment import Enrolment
 from label_studio_quorum.jobs.reporting.predictions import Asked
 from label_studio_quorum.jobs.running.crew import Crew
@@ -40,7 +40,7 @@ class Jobs(Protocol):
 
 class Service:
     def __init__(self, context: Context) -> None:
-        self._installation = context.store.installation
+        self.installation = context.store.installation
         self._jobs: Jobs = RemoteCrew(context.store, context.broker) if context.broker else Crew(context)
         self._enrolment = Enrolment(context, self._jobs.refresh)
 
@@ -58,7 +58,7 @@ class Service:
 
         Nothing in the request is kept. Label Studio replays old values here, so the sync reads the stored ones.
         """
-        settings_for(label_config, extra_params)
+        check_settings(label_config, extra_params)
         if self.fault:
             raise QuorumError(self.fault)
         self.hint(project)
@@ -91,7 +91,7 @@ class Service:
 
     def _version(self, project: int) -> str:
         # Label Studio asks again only for tasks that lack this version, so it changes as the model learns.
-        return version_name("model", self._installation, self._jobs.learned_at(project))
+        return version_name("model", self.installation, self._jobs.learned_at(project))
 
 
 def _is_whole(task: dict[str, Any]) -> bool:

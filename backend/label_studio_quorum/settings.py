@@ -1,6 +1,7 @@
 """A project's settings: one model defines, checks and documents them. typed_settings.py reads what people type."""
 
 import difflib
+import heapq
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -240,10 +241,11 @@ class Settings(BaseModel):
 
     def check_against(self, labels: tuple[str, ...]) -> None:
         """Refuse decoys that do not fit the labels on offer."""
+        offered = set(labels)
         for decoy in self.decoy_labels:
-            if decoy not in labels:
+            if decoy not in offered:
                 raise QuorumError(f"decoy_labels has {decoy!r}, which is not a choice{_suggest(decoy, labels)}")
-        if self.decoy_labels and len(set(labels) - set(self.decoy_labels)) < 2:
+        if self.decoy_labels and len(offered - set(self.decoy_labels)) < 2:
             raise QuorumError("decoy_labels leaves fewer than two real choices; list only those that are never right")
 
 
@@ -280,5 +282,9 @@ def _allowed(key: str) -> str:
 
 def _suggest(typed: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(typed[:200].lower(), by_lower_case, n=1)
+    word = typed[:60].lower()
+    letters = set(word)
+    # difflib may take milliseconds for a pair, so it gets only those whose letters are most alike.
+    alike = heapq.nsmallest(50, by_lower_case, key=lambda name: (name != word, len(letters.symmetric_difference(name))))
+    nearest = difflib.get_close_matches(word, alike, n=1)
     return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

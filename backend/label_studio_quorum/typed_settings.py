@@ -21,6 +21,8 @@ def parse_extra_params(typed: object) -> Settings:
     """Read Label Studio's extra params: the text that an admin typed, or an object that was stored through the API."""
     if isinstance(typed, str):
         typed = _read(typed) if typed.strip() else None
+    else:
+        _require_short(json.dumps(typed, ensure_ascii=False, separators=(",", ":")))
     if typed is None:
         return Settings()
     if not isinstance(typed, dict):
@@ -47,10 +49,14 @@ def assigned_values(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def _read(text: str) -> object:
-    """JSON5, which also takes single quotes, bare keys, trailing commas and comments."""
+def _require_short(text: str) -> None:
     if len(text) > MAX_SETTINGS_CHARACTERS:
         raise QuorumError(f"the settings are longer than {MAX_SETTINGS_CHARACTERS:,} characters; shorten them")
+
+
+def _read(text: str) -> object:
+    """JSON5, which also takes single quotes, bare keys, trailing commas and comments."""
+    _require_short(text)
     # Only the kind of quote that comes first is straightened: any other is part of a label.
     first = re.search("[\"'\u2018-\u201e]", text)
     for straight, curled in _CURLED.items():

@@ -43,6 +43,8 @@ def test_a_project_runs_under_the_runner(quorum, audio_project, account):
     quorum.connect(project.id, [f"experts={annotator.email}", "check_rate=0"])
     with pytest.raises(QuorumError, match="'Whale', which is not a choice"):
         quorum.connect(project.id, ["decoy_labels=Whale"])
+    # Also here, `connect` can tell that another address leads to the same Quorum.
+    assert quorum.run("connect", project.id, "--url", quorum.url.replace("127.0.0.1", "localhost"))
     wait_for(lambda: len(written_order(project)) == 22, "the order")
     wait_for(lambda: quorum.status(project.id)["features"]["done"] == 22, "the features")
 

@@ -34,7 +34,7 @@ def test_labels_are_what_label_studio_stores():
     [
         ("<View></View>", "asks no question yet"),
         ("<View>", "not valid XML"),
-        ('<!DOCTYPE View [<!ENTITY a "b">]><View>&a;</View>', "not valid XML"),
+        ('<!DOCTYPE View [<!ENTITY a "b">]><View>&a;</View>', "has a DOCTYPE"),
         ("<View>" * 2000 + "</View>" * 2000, "more than 100 deep"),
         (config(attributes='perregion="true"'), "has only Choices 'sound' .answers for each region"),
         (config(attributes='visibleWhen="region-selected"'), "has only Choices 'sound'"),

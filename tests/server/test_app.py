@@ -8,10 +8,15 @@ import pytest
 from label_studio_quorum.config import Config
 from label_studio_quorum.demo.project import label_config
 from label_studio_quorum.jobs.context import open_context
+from label_studio_quorum.label_studio.inputs import inputs_of
+from label_studio_quorum.label_studio.label_config import parse_form
+from label_studio_quorum.label_studio.tags import root_of
 from label_studio_quorum.server import app
 from label_studio_quorum.server.app import MAX_SETUP_BYTES, create_app
 from label_studio_quorum.service import Service
+from tests.server.costly import bodies
 
+COSTLY = bodies()
 SETUP = {"project": "1.1735689600", "schema": label_config(["dog", "cat"]), "extra_params": ""}
 
 
@@ -132,3 +137,16 @@ def test_basic_auth(service):
         assert http.post(route, json={**SETUP, "tasks": [], "action": "START_TRAINING"}).status_code == 401
     training = {"action": "START_TRAINING", "project": {"id": 1}}
     assert http.post("/webhook", json=training, headers={"X-Quorum-Secret": "guess"}).status_code == 403
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_a_short_request_cannot_come_to_much(http, name):
+    config, extra_params, refusal = COSTLY[name]
+    kept = parse_form.cache_info(), inputs_of.cache_info()
+    reply = http.post("/setup", json={**SETUP, "schema": config, "extra_params": extra_params})
+    assert refusal in reply.json["error"] if refusal else reply.status_code == 200
+    assert (parse_form.cache_info(), inputs_of.cache_info()) == kept
+
+
+def test_a_namespace_is_not_copied_into_every_name():
+    assert max(len(tag.tag) for tag in root_of(COSTLY["a long namespace"][0]).iter()) < 10

@@ -10,6 +10,7 @@ from email.utils import formatdate
 import pytest
 
 from label_studio_quorum.demo.studio import DATABASE
+from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
 from label_studio_quorum.label_studio.project import Project
 from tests.e2e.observing import assert_one_final_label_each, tasks_of, truth_of, vote
@@ -75,6 +76,9 @@ def test_a_second_installation_stands_back_until_the_first_has_left(
     before = remote.details().settings
     quorum.connect(project.id, features="none")
     with Embedded(label_studio, tmp_path / "second", LABEL_STUDIO_URL=gate.url) as second:
+        with pytest.raises(QuorumError, match=f"first run `quorum detach {project.id}`"):
+            second.connect(project.id)
+        assert [backend.url for backend in remote.models().backends] == [quorum.url]
         form = {"project": project.id, "url": second.url, "title": "Second", "extra_params": '{"features": "none"}'}
         project.admin.post("/api/ml/", form)
         wait_for(lambda: "this one stands back" in second.log.read_text(), "the second to say so")
@@ -93,6 +97,14 @@ def test_a_second_installation_stands_back_until_the_first_has_left(
         assert remote.details().settings == settings
         second.run("detach", project.id)
     assert remote.details().settings == before
+
+
+def test_a_quorum_that_is_gone_can_be_replaced(quorum, label_studio, audio_project, tmp_path):
+    project = audio_project(2)
+    quorum.connect(project.id, features="none")
+    quorum.kill()
+    with Embedded(label_studio, tmp_path / "second") as second:
+        assert second.connect(project.id)["faults"] == []
 
 
 @pytest.mark.parametrize("as_date", [False, True])

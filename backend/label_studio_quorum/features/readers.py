@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.errors import QuorumError
@@ -61,9 +61,9 @@ class Readers:
 def choose_readers(inputs: Sequence[Input], settings: Settings) -> Readers | None:
     """None to run without a model. The `features` setting, if there is one, lists all that is read."""
     if settings.features is None:
-        defaults = tuple(chain.from_iterable(_default_readers(shown, settings) for shown in inputs))
+        defaults = tuple(islice(chain.from_iterable(_default_readers(shown, settings) for shown in inputs), MAX_INPUTS))
         # Only the default method learns to pass over an input that tells nothing.
-        return Readers(defaults[:MAX_INPUTS], settings.method == "quorum" or not defaults, tuple(inputs))
+        return Readers(defaults, settings.method == "quorum" or not defaults, tuple(inputs))
     names = settings.feature_names
     if [name.lower() for name in names] == ["none"]:
         return None

@@ -7,8 +7,15 @@ from typing import Any
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudioError
-from label_studio_quorum.label_studio.probes import BACKEND_GUARD, WEBHOOK_GUARD, guarded, unreachable
-from label_studio_quorum.label_studio.project import Project
+from label_studio_quorum.label_studio.probes import (
+    BACKEND_GUARD,
+    WEBHOOK_GUARD,
+    call_unlisted,
+    guarded,
+    installation_in,
+    unreachable,
+)
+from label_studio_quorum.label_studio.project import Backend, Project
 from label_studio_quorum.label_studio.versions import installation_of
 from label_studio_quorum.settings import settings_from
 from label_studio_quorum.typed_settings import parse_extra_params
@@ -26,6 +33,8 @@ def connect_backend(project: Project, url: str, values: dict[str, Any], basic_au
     try:
         backends = project.models().backends
         listed = next((one for one in backends if one.installation or one.url.rstrip("/") == url), None)
+        if listed and listed.url.rstrip("/") != url:
+            _require_same_or_gone(project, listed, url)
         kept = parse_extra_params(listed.extra_params).model_dump(mode="json", exclude_unset=True) if listed else {}
         settings = settings_from({**kept, **values}).model_dump(mode="json", exclude_unset=True)
         # As text, because the form shows a stored object as "[object Object]".
@@ -50,3 +59,19 @@ def connect_backend(project: Project, url: str, values: dict[str, Any], basic_au
     if installation := installation_of(saved["model_version"]):
         return installation
     raise QuorumError(f"{url} was added as a model, but it does not answer as Quorum; check it under Settings > Model")
+
+
+def _require_same_or_gone(project: Project, listed: Backend, url: str) -> None:
+    """A Quorum whose model was pointed at another could neither serve the project nor hand it back."""
+    # Reading a backend has Label Studio call it, so this is who is there now, also after a loss of the store.
+    row = project.client.get(f"/api/ml/{listed.id}")
+    if row["state"] == "DI" or (serving := installation_of(row["model_version"])) is None:
+        return
+    status, cause = call_unlisted(project.client, project.id, url)
+    # An address that cannot be called is refused by the form, with the reason.
+    if status is not None and installation_in(cause) != serving:
+        raise QuorumError(
+            f"project {project.id} is served by the Quorum of its model {listed.title!r}, and {url} does not answer "
+            f"as the same one; first run `quorum detach {project.id}` with that Quorum's store. If both addresses "
+            "lead to one Quorum, change the URL under Settings > Model"
+        )

@@ -7,7 +7,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from label_studio_quorum.features.text import TextForm, as_text
-from label_studio_quorum.label_studio.tags import VARIABLE, attribute, look_up, root_of
+from label_studio_quorum.label_studio.tags import VARIABLE, Allowance, attribute, look_up, root_of
 
 MAX_LISTED = 16
 """Of a longer list of files, this many are read, evenly spread."""
@@ -72,17 +72,25 @@ class Input:
 
 @lru_cache(maxsize=64)
 def inputs_of(label_config: str) -> tuple[Input, ...]:
+    """For a project's own config, which is kept in memory."""
+    return inputs_in(root_of(label_config))
+
+
+def inputs_in(root: Element) -> tuple[Input, ...]:
     """Each once. What the questions are about comes first."""
-    tags = list(root_of(label_config).iter())
-    about = [name.strip() for tag in tags for name in attribute(tag, "toName").split(",") if name.strip()]
-    objects = [tag for tag in tags if tag.tag.lower() in _KINDS]
-    objects.sort(key=lambda tag: [*about, attribute(tag, "name")].index(attribute(tag, "name")))
-    return tuple(shown for shown in dict.fromkeys(map(_input, objects)) if VARIABLE.search(shown.template))
+    about = dict.fromkeys(name.strip() for tag in root.iter() for name in attribute(tag, "toName").split(","))
+    places = {name: place for place, name in enumerate(about) if name}
+    objects = [tag for tag in root.iter() if tag.tag.lower() in _KINDS]
+    objects.sort(key=lambda tag: places.get(attribute(tag, "name"), len(about)))
+    allowance = Allowance()
+    inputs = dict.fromkeys(_input(tag, allowance) for tag in objects)
+    return tuple(shown for shown in inputs if VARIABLE.search(shown.template))
 
 
-def _input(tag: Element) -> Input:
+def _input(tag: Element, allowance: Allowance) -> Input:
     markup, listed = tag.tag.lower(), attribute(tag, "valueList")
     kind, template = _KINDS[markup], listed or attribute(tag, "value") or " ".join(tag.itertext()).strip()
+    allowance.spend([template])
     linked = attribute(tag, "valueType").lower() == "url"
     # A Repeater's data has no fixed place, and a resolver's is a cell of a file that only Label Studio opens.
     if "{{" in template or attribute(tag, "resolver") or (kind == "table" and linked):

@@ -2,16 +2,17 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from xml.etree.ElementTree import Element
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.form import Form
 from label_studio_quorum.label_studio.questions import Condition, Quantity, Question
-from label_studio_quorum.label_studio.tags import attribute, named, root_of
+from label_studio_quorum.label_studio.tags import Allowance, attribute, named, root_of
 from label_studio_quorum.label_studio.ticks import Path, Ticks, as_key, is_variable
 
 MAX_LABELS = 1000
@@ -24,33 +25,45 @@ _SERVED = "Choices, Taxonomy, Pairwise, Rating or Number about the whole task"
 # A text field of such a name is the work itself, whether or not it is marked as required.
 _WRITTEN_WORK = re.compile("transcri|translat|caption|summar", re.IGNORECASE)
 
-Placed = tuple[Element, tuple[Element, ...]]
-"""A tag, with itself and those around it."""
+
+@dataclass(frozen=True)
+class _Placed:
+    tag: Element
+    conditional: tuple[Element, ...]
+    """Of itself and the tags around it, those that are shown on a condition."""
+    apart: bool
+    """Whether it is shown for each region, or for each item of a Repeater."""
 
 
 @lru_cache(maxsize=64)
 def parse_form(label_config: str) -> Form:
+    """For a project's own config, which is kept in memory."""
+    return form_in(root_of(label_config))
+
+
+def form_in(root: Element) -> Form:
     """Raises, with the reason, for a config that Quorum cannot serve."""
-    root = root_of(label_config)
-    controls = [(tag, around) for tag, around in _placed(root) if attribute(tag, "toName")]
-    waiting = {attribute(tag, "name"): (tag, around) for tag, around in controls if _is_question(tag, around)}
+    placed = [one for one in _placed(root) if attribute(one.tag, "toName")]
+    controls = [one.tag for one in placed]
+    waiting = {attribute(one.tag, "name"): one for one in placed if _is_question(one)}
     if len(waiting) > MAX_QUESTIONS:
         raise QuorumError(f"the label config asks {len(waiting):,} questions; Quorum takes up to {MAX_QUESTIONS}")
-    tags = {name: tag for name, (tag, _) in waiting.items()}
-    others = [tag for tag, _ in controls if tag not in tags.values()]
+    asking = {one.tag for one in waiting.values()}
+    others = [tag for tag in controls if tag not in asking]
     notes = [tag for tag in others if _is_note(tag)]
     alone = len(controls) - len(notes) == 1
+    names, allowance = {attribute(tag, "name") for tag in root.iter()}, Allowance()
+    conditions = _conditions(waiting, allowance)
+    needs = {name: {other for one in conditions[name] for other in one.questions} for name in waiting}
     questions: dict[str, Question] = {}
-    conditions = {name: _conditions(name, waiting) for name in waiting}
     # One whose condition is about anything but a question, or about itself, never comes up and is left to people.
-    while ready := [
-        name for name in waiting if all(set(one.questions) <= questions.keys() for one in conditions[name])
-    ]:
+    while ready := [name for name in waiting if needs[name] <= questions.keys()]:
         for name in ready:
-            questions[name] = replace(_question(waiting.pop(name)[0], root, alone), conditions=conditions[name])
-    manual = tuple(named(tag) for tag in (*others, *(tags[name] for name in waiting)) if tag not in notes)
+            question = _question(waiting.pop(name).tag, names, alone, allowance)
+            questions[name] = replace(question, conditions=conditions[name])
+    manual = tuple(named(tag) for tag in (*others, *(one.tag for one in waiting.values())) if not _is_note(tag))
     if all(question.conditions for question in questions.values()):
-        found = f"has only {', '.join(named(tag) for tag, _ in controls[:5])}" if controls else "asks no question yet"
+        found = f"has only {', '.join(named(tag) for tag in controls[:5])}" if controls else "asks no question yet"
         regions = " (answers for each region or item cannot be compared)" * any(map(_is_for_a_part, others))
         raise QuorumError(
             f"the label config {found}{regions}; Quorum needs a {_SERVED}, so add one under Labeling Interface"
@@ -58,12 +71,16 @@ def parse_form(label_config: str) -> Form:
     return Form(tuple(questions.values()), manual, tuple(attribute(tag, "name") for tag in notes))
 
 
-def _placed(tag: Element, around: tuple[Element, ...] = ()) -> Iterator[Placed]:
-    if len(around) > MAX_DEPTH:
+def _placed(
+    tag: Element, conditional: tuple[Element, ...] = (), apart: bool = False, depth: int = 0
+) -> Iterator[_Placed]:
+    if depth > MAX_DEPTH:
         raise QuorumError(f"the label config nests tags more than {MAX_DEPTH} deep; flatten it")
-    yield tag, (*around, tag)
+    conditional = (*conditional, tag) if _is_conditional(tag) else conditional
+    apart = apart or tag.tag.lower() == "repeater" or attribute(tag, "visibleWhen") == "region-selected"
+    yield _Placed(tag, conditional, apart)
     for child in tag:
-        yield from _placed(child, (*around, tag))
+        yield from _placed(child, conditional, apart, depth + 1)
 
 
 def _is_on(tag: Element, name: str) -> bool:
@@ -74,9 +91,8 @@ def _is_for_a_part(tag: Element) -> bool:
     return _is_on(tag, "perRegion") or _is_on(tag, "perItem") or _is_on(tag, "labeling")
 
 
-def _is_question(tag: Element, around: tuple[Element, ...]) -> bool:
-    apart = any(one.tag.lower() == "repeater" or attribute(one, "visibleWhen") == "region-selected" for one in around)
-    return tag.tag.lower() in _READERS and not (apart or _is_for_a_part(tag))
+def _is_question(placed: _Placed) -> bool:
+    return placed.tag.tag.lower() in _READERS and not (placed.apart or _is_for_a_part(placed.tag))
 
 
 def _is_note(tag: Element) -> bool:
@@ -84,24 +100,33 @@ def _is_note(tag: Element) -> bool:
     return tag.tag.lower() == "textarea" and not (is_work or _is_for_a_part(tag))
 
 
-def _conditions(name: str, questions: dict[str, Placed]) -> tuple[Condition, ...]:
-    conditions = []
-    for tag in filter(_is_conditional, questions[name][1]):
-        # With no tag named, any choice in the form counts.
-        about = [attribute(tag, "whenTagName")] if attribute(tag, "whenTagName") else []
-        about = about or [
-            other
-            for other, (asking, around) in questions.items()
-            if _READERS[asking.tag.lower()] is _choices and not any(map(_is_conditional, around))
-        ]
+def _conditions(questions: dict[str, _Placed], allowance: Allowance) -> dict[str, tuple[Condition, ...]]:
+    # With no tag named, any choice in the form counts.
+    always_shown = tuple(
+        name for name, one in questions.items() if _READERS[one.tag.tag.lower()] is _choices and not one.conditional
+    )
+
+    @cache
+    def aliases(name: str) -> dict[str, set[str]]:
+        by_value = defaultdict(set)
+        for choice in questions[name].tag.iter() if name in questions else ():
+            allowance.spend([stored := _stored(choice)])
+            by_value[attribute(choice, "value")].add(stored)
+        return by_value
+
+    @cache
+    def condition(tag: Element) -> Condition:
+        about = (attribute(tag, "whenTagName"),) if attribute(tag, "whenTagName") else always_shown
         choices = None
         if typed := attribute(tag, "whenChoiceValue"):
             # It may name a choice by its value, though the alias is what is stored.
-            offered = (choice for other in about if other in questions for choice in questions[other][0].iter())
-            aliases = [_stored(choice) for choice in offered if attribute(choice, "value") in typed.split(",")]
-            choices = frozenset([*typed.split(","), *aliases])
-        conditions.append(Condition(tuple(about), choices, attribute(tag, "visibleWhen") != "choice-unselected"))
-    return tuple(conditions)
+            values = set(typed.split(","))
+            stored = [one for name in about for value in aliases(name).keys() & values for one in aliases(name)[value]]
+            allowance.spend(stored)
+            choices = frozenset([*values, *stored])
+        return Condition(about, choices, attribute(tag, "visibleWhen") != "choice-unselected")
+
+    return {name: tuple(map(condition, one.conditional)) for name, one in questions.items()}
 
 
 def _is_conditional(tag: Element) -> bool:
@@ -109,11 +134,12 @@ def _is_conditional(tag: Element) -> bool:
     return when.startswith("choice-") or bool(attribute(tag, "whenChoiceValue") and not when)
 
 
-def _question(tag: Element, root: Element, alone: bool) -> Question:
-    names = {attribute(other, "name") for other in root.iter()}
+def _question(tag: Element, names: set[str], alone: bool, allowance: Allowance) -> Question:
     for about in attribute(tag, "toName").split(","):
         if about.strip() not in names:
             raise QuorumError(f"{named(tag)} is about {about!r}, but no tag has that name")
+    for path in _paths(tag):
+        allowance.spend(path)
     question = _READERS[tag.tag.lower()](tag)
     # A form's only question cannot be meant to stay blank, unless it asks which of its choices apply.
     return replace(question, optional=(question.asks_what_applies or not alone) and not _is_on(tag, "required"))
@@ -122,7 +148,7 @@ def _question(tag: Element, root: Element, alone: bool) -> Question:
 def _choices(tag: Element) -> Question:
     type, source = tag.tag.lower(), attribute(tag, "value").removeprefix("$")
     nested = type == "taxonomy" or _is_on(tag, "allowNested")
-    most = int(limit) if (limit := attribute(tag, "maxUsages")).isdecimal() and type == "taxonomy" else None
+    most = int(limit[:18]) if (limit := attribute(tag, "maxUsages")).isdecimal() and type == "taxonomy" else None
     most = 1 if type == "choices" and attribute(tag, "choice") != "multiple" else most or None
     # The editor takes a choice that is listed twice, and stores both alike.
     paths = tuple(dict.fromkeys(path if nested else path[-1:] for path in _paths(tag)))

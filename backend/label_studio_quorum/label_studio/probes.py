@@ -3,6 +3,7 @@
 Reading or saving a backend would tell too, but either one writes its row, and can undo an admin's change.
 """
 
+import re
 from typing import Any
 
 import httpx
@@ -14,6 +15,9 @@ BACKEND_GUARD = "ML_BLOCK_LOCAL_IP"
 WEBHOOK_GUARD = "SSRF_PROTECTION_ENABLED"
 
 _DEAD_END = "quorum-doctor"
+PROBE_PATH = f"/{_DEAD_END}/health"
+"""Quorum refuses it with `PROBE_REASON` and its installation's name. Label Studio passes on only a refusal's words."""
+PROBE_REASON = "this is the Quorum installation "
 _CAUSES = {
     "resolve hostname": "its host name is unknown there",
     "Failed to resolve": "its host name is unknown there",
@@ -84,6 +88,11 @@ def call_unlisted(client: LabelStudio, project: int, url: str) -> tuple[int | No
     cause = str(_body(reply).get("validation_errors") or _body(reply).get("detail"))
     # A password is asked for only once the call has arrived.
     return 404 if "Client Error" in cause or "Able to connect" in cause else None, cause
+
+
+def installation_in(cause: str) -> str | None:
+    """Which Quorum answered `call_unlisted`."""
+    return found[1] if (found := re.search(rf"{PROBE_REASON}(\w+)", cause)) else None
 
 
 def _validated(client: LabelStudio, path: str, form: dict[str, str]) -> httpx.Response:

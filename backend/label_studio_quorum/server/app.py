@@ -9,6 +9,7 @@ from flask import Flask, Response, jsonify, request
 from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, RequestEntityTooLarge
 
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.label_studio.probes import PROBE_PATH, PROBE_REASON
 from label_studio_quorum.label_studio.project import SECRET_HEADER
 from label_studio_quorum.service import Service
 
@@ -18,7 +19,7 @@ MAX_SETUP_BYTES = 4 * 2**20
 MAX_BATCH_BYTES = 16 * 2**20
 MAX_BATCH_TASKS = 50_000
 SMALL_BYTES = 256 * 2**10
-# Parsed configs are cached. A config that offers the most labels that a question may have needs a tenth of these.
+# A config that offers the most labels that a question may have needs a tenth of these.
 MAX_CONFIG_CHARACTERS = 1_000_000
 MAX_CONFIG_TAGS = 20_000
 MAX_REASON_CHARACTERS = 600
@@ -28,6 +29,11 @@ def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> F
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     large_batch = threading.Lock()
+
+    @app.before_request
+    def introduce() -> Response | None:
+        # Not a route, so that it also runs in front of label-studio-ml's runner.
+        return _refusal(404, PROBE_REASON + service.installation) if request.path == PROBE_PATH else None
 
     @app.before_request
     def authenticate() -> Response | None:

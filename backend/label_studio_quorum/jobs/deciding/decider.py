@@ -7,12 +7,16 @@ import numpy as np
 
 from label_studio_quorum.core.snapshot import Source
 from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.features.readers import choose_readers
 from label_studio_quorum.insight.moment import NOT_QUEUED
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.deciding.decision import Decision, Outcome
 from label_studio_quorum.jobs.deciding.panel import Panel, Part
 from label_studio_quorum.jobs.extracting.features import FeatureJob, readers_of
-from label_studio_quorum.label_studio.label_config import parse_form
+from label_studio_quorum.label_studio.form import Form
+from label_studio_quorum.label_studio.inputs import Input, inputs_in, inputs_of
+from label_studio_quorum.label_studio.label_config import form_in, parse_form
+from label_studio_quorum.label_studio.tags import root_of
 from label_studio_quorum.label_table import SOURCE_NAMES
 from label_studio_quorum.settings import Settings
 from label_studio_quorum.store.mirror import Mirror
@@ -25,7 +29,16 @@ FEWEST_NOTES = 10
 
 def settings_for(label_config: str, extra_params: object) -> Settings:
     """What an admin typed, if it is valid and fits the form."""
-    form, settings = parse_form(label_config), parse_extra_params(extra_params)
+    return _fitting(parse_form(label_config), inputs_of(label_config), parse_extra_params(extra_params))
+
+
+def check_settings(label_config: str, extra_params: object) -> None:
+    """Raises as `settings_for` does, but caches no config: for what anyone may have sent."""
+    root = root_of(label_config)
+    _fitting(form_in(root), inputs_in(root), parse_extra_params(extra_params))
+
+
+def _fitting(form: Form, inputs: tuple[Input, ...], settings: Settings) -> Settings:
     choices = [question.choices for question in form.questions]
     if settings.decoy_labels and all(question.numeric for question in form.questions):
         raise QuorumError("decoy_labels is for choices, and this project asks for a number; remove it")
@@ -36,7 +49,7 @@ def settings_for(label_config: str, extra_params: object) -> Settings:
         raise QuorumError(
             f"self_training lets the model finish tasks, but they also need {form.manual[0]}; use another method"
         )
-    readers_of(label_config, settings)
+    choose_readers(inputs, settings)
     return settings
 
 
