@@ -41,6 +41,9 @@ class Enrolment(threading.Thread):
         self._shared = context
         self._on_enrolled = on_enrolled
         self._suggestions: dict[int, float] = {}
+        self._overflowed = False
+        self._listed = 0
+        """How many were suggested after the last overflow. They have room of their own, or would cause the next."""
         self._unseen: dict[int, float] = {}
         """From when on each may be looked at."""
         self._asks = Counter[int]()
@@ -48,8 +51,10 @@ class Enrolment(threading.Thread):
         self._suggested = threading.Event()
 
     def suggest(self, id: int) -> None:
-        if len(self._suggestions) < MAX_SUGGESTIONS:
+        if len(self._suggestions) < MAX_SUGGESTIONS + self._listed:
             self._suggestions[id] = time.monotonic() + PATIENCE_SECONDS
+        else:
+            self._overflowed = True
         self._suggested.set()
 
     def run(self) -> None:
@@ -59,6 +64,8 @@ class Enrolment(threading.Thread):
         self._unseen = dict.fromkeys(sorted(ids, reverse=True), 0.0)
         while True:
             self._suggested.clear()
+            if self._overflowed:
+                self._suggest_all()
             for id in self._suggestions.copy():
                 self._visit(id)
                 time.sleep(PAUSE_SECONDS)
@@ -68,7 +75,16 @@ class Enrolment(threading.Thread):
             if due:
                 self._visit(min(due, key=due.__getitem__))
             elif not self._suggestions:
-                self._suggested.wait(RETRY_SECONDS if self._unseen else None)
+                self._suggested.wait(RETRY_SECONDS if self._unseen or self._overflowed else None)
+
+    def _suggest_all(self) -> None:
+        """A suggestion that was dropped may have been a real one."""
+        self._overflowed = False
+        if (ids := self._project_ids()) is None:
+            self._overflowed = True
+            return
+        self._listed = len(ids)
+        self._suggestions.update(dict.fromkeys(sorted(ids, reverse=True), time.monotonic() + PATIENCE_SECONDS))
 
     def _project_ids(self) -> list[int] | None:
         try:
