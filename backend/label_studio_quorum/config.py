@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from label_studio_quorum.errors import QuorumError
 
@@ -47,7 +47,7 @@ def http_url(typed: str, name: str, example: str) -> str:
     url = typed.strip().rstrip("/")
     try:
         parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and _can_be_called(parts)
     except ValueError:
         valid = False
     if not valid or parts.query or parts.fragment or "@" in parts.netloc:
@@ -61,12 +61,26 @@ def server_url(typed: str | None, schemes: tuple[str, ...], name: str, example: 
         return None
     try:
         parts = urlsplit(url)
-        valid = url.startswith(tuple(f"{scheme}://" for scheme in schemes)) and parts.port != 0
+        valid = url.startswith(tuple(f"{scheme}://" for scheme in schemes)) and _can_be_called(parts)
     except ValueError:
         valid = False
     if not valid or url.count("@") != ("@" in parts.netloc):
         raise QuorumError(f"write {name} as {example}, with any @ / ? # or % in the password percent-encoded")
+    # Errors quote the host, the database and an option's value.
+    shown = [parts.netloc.rpartition("@")[2], parts.path, *(value for _, value in parse_qsl(parts.query))]
+    if any("password=" in part.lower() for part in shown):
+        raise QuorumError(f"{name} has a misplaced password; put ? before its first option, and & before each other")
     return url
+
+
+def _can_be_called(parts: SplitResult) -> bool:
+    """Raises `ValueError` for a port that is no number, and for a host name that sockets refuse, such as `a..b`."""
+    for hosts in (parts.hostname or "", *(value for key, value in parse_qsl(parts.query) if key == "host")):
+        # PostgreSQL takes several, and a socket's folder.
+        for host in hosts.split(","):
+            if not host.startswith("/"):
+                host.encode("idna")
+    return parts.port != 0
 
 
 def without_login(url: str) -> str:

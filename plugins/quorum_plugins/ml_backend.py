@@ -17,7 +17,7 @@ from werkzeug.exceptions import HTTPException
 
 from label_studio_quorum.cli.connection import config_in_environment
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.context import open_context
+from label_studio_quorum.jobs.context import open_context, require_place
 from label_studio_quorum.label_studio.project import SECRET_HEADER
 from label_studio_quorum.server.app import MAX_BATCH_BYTES, MAX_SETUP_BYTES, create_app
 from label_studio_quorum.service import Service
@@ -64,9 +64,7 @@ def _running() -> _Running:
 def _start() -> _Running:
     """Called at the first request and not on import, because a server may fork in between."""
     context = open_context(config_in_environment())
-    only_server = None if context.broker else context.store.only_server()
-    if not (only_server or context.broker):
-        raise QuorumError(f"another process serves {context.store.place}; run one, with threads in place of workers")
+    only_server = require_place(context, "run one, with threads in place of workers")
     service = Service(context)
     service.start()
     return _Running(service, create_app(service, context.config.basic_auth), only_server)

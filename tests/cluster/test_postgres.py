@@ -4,6 +4,7 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -15,9 +16,10 @@ from label_studio_quorum.config import Config
 from label_studio_quorum.demo.project import label_config
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import open_context
+from label_studio_quorum.jobs.latest import Latest
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.store import locks
-from label_studio_quorum.store.database import Store, existing_store
+from label_studio_quorum.store.database import MOVED_NAME, Store, existing_store
 from label_studio_quorum.store.locks import LockLost
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import Base, TaskRow
@@ -26,6 +28,7 @@ from tests.harness import wait_for
 from tests.server.stored import FIRST_ID, PASSWORD, dashboard_app, fill
 
 NOWHERE = "http://127.0.0.1:1"
+SESSIONS = "SELECT FROM pg_stat_activity WHERE application_name <> 'quorum-move'"
 ODD_TEXT = {"audio": "a\0b \ud800 猫", "\0": ["\udfff"]}
 
 
@@ -89,6 +92,15 @@ def test_after_a_restart_the_old_holder_writes_nothing(tmp_path, postgres, url):
     assert not claim.held
 
 
+def test_background_work_logs_an_outage_in_one_line(tmp_path, postgres, url, caplog):
+    store, analysis = Store(tmp_path, url), Latest("analysis")
+    postgres.stop()
+    analysis.submit(store.projects)
+    wait_for(lambda: analysis.failed, "the failure")
+    [line] = caplog.text.splitlines()
+    assert "The analysis job failed: connection" in line
+
+
 def claim_if_connected(store, key):
     try:
         return store.claim(key)
@@ -107,7 +119,7 @@ def test_a_holder_that_falls_silent_loses_its_lock(tmp_path, url, monkeypatch):
     assert not lock.held
 
 
-def test_a_moved_store_gives_the_same_export_and_pages(tmp_path, url):
+def test_a_moved_store_gives_the_same_export_and_pages(tmp_path, postgres, url):
     before = open_context(Config(NOWHERE, "token", tmp_path))
     rows = [*unanimous(range(20)), (20, 0, 0), (20, 1, 1)]
     key, _ = fill(before.store, 1, label_config(names(4)), [ODD_TEXT] * 25, rows, list("abc"))
@@ -124,6 +136,9 @@ def test_a_moved_store_gives_the_same_export_and_pages(tmp_path, url):
     expected = shown(before)
     with before.store.lock("server"), pytest.raises(QuorumError, match="stop it first"):
         quorum("move", "--data-dir", tmp_path, QUORUM_DATABASE_URL=url)
+    with psycopg.connect(url), pytest.raises(QuorumError, match="another process is using"):
+        quorum("move", "--data-dir", tmp_path, QUORUM_DATABASE_URL=url)
+    wait_for(lambda: postgres.execute(f"{SESSIONS} AND datname = '{url.rpartition('/')[2]}'") == "SELECT 0", "its end")
     quorum("move", "--data-dir", tmp_path, QUORUM_DATABASE_URL=url)
 
     after = open_context(Config(NOWHERE, "token", tmp_path, database_url=url))
@@ -131,6 +146,9 @@ def test_a_moved_store_gives_the_same_export_and_pages(tmp_path, url):
     assert (after.store.installation, after.store.enrol(2, "then", 0).key) == (before.store.installation, key + 1)
     with pytest.raises(QuorumError, match="has no state"):
         existing_store(tmp_path)
+    with pytest.raises(QuorumError, match="was moved to PostgreSQL"):
+        Store(tmp_path)
+    (tmp_path / MOVED_NAME).unlink()
     Store(tmp_path)
     with pytest.raises(QuorumError, match="already has projects"):
         quorum("move", "--data-dir", tmp_path, QUORUM_DATABASE_URL=url)
@@ -143,6 +161,9 @@ def test_a_moved_store_gives_the_same_export_and_pages(tmp_path, url):
         ("postgres://quorum@127.0.0.1:1/postgres?password=hunter2", "cannot open postgres://127.0.0.1:1/postgres"),
         ("postgresql://quorum:a@hunter2@127.0.0.1:1/postgres", "percent-encoded"),
         ("postgresql://quorum:hunter2/a@127.0.0.1:1/postgres", "percent-encoded"),
+        ("postgresql://quorum@127.0.0.1:{port}/postgres&password=hunter2", "misplaced password"),
+        ("postgresql://quorum@127.0.0.1:{port}/postgres?sslmode=require?password=hunter2", "misplaced password"),
+        ("postgresql://quorum:hunter2@127.0.0..1/postgres", "write QUORUM_DATABASE_URL as postgresql://"),
         ("mysql://quorum:hunter2@127.0.0.1:1/postgres", "write QUORUM_DATABASE_URL as postgresql://"),
     ],
 )

@@ -44,4 +44,9 @@ def _check_workers(url: str, store: Store | None) -> Iterator[Finding]:
             fault = (
                 f"{running - listening} of {running} do not listen to this Redis; give all the same QUORUM_REDIS_URL"
             )
+        elif (unable := running - store.workers(able=True)) > 0:
+            fault = (
+                f"{unable} of {running} cannot use Label Studio, and so take no work; "
+                "give all the same LABEL_STUDIO_URL and LABEL_STUDIO_API_KEY"
+            )
         yield judged("Workers", fault, f"{running} running")

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import httpx
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.accounts import OWN_DOMAIN, log_in, sign_up, token_of
@@ -54,14 +55,14 @@ class Accounts:
     def own_email(self) -> str | None:
         """Of the account that Quorum signed up for, if it has."""
         with self._store.session() as session:
-            account = session.get(Account, self._admin.url)
+            account = self._account(session)
             return account.email if account else None
 
     def inherit(self, email: str) -> None:
         """Carry on under the account of a store that was lost. That works while the admin's token is the same."""
         url, password = self._admin.url, self._admin.auth.password_for(email)
         with self._lock, self._store.lock("account"), self._store.session() as session:
-            if session.get(Account, url) or not email.endswith(OWN_DOMAIN):
+            if self._account(session) or not email.endswith(OWN_DOMAIN):
                 return
             try:
                 log_in(url, email, password).close()
@@ -76,6 +77,17 @@ class Accounts:
         """After a 401: tokens expire, and an admin can switch either kind off."""
         with self._lock:
             self._own = None
+
+    def _account(self, session: Session) -> Account | None:
+        """The one that is filed under this address, or else under another name for the same Label Studio.
+
+        Its password then follows from the admin's token, so a server that is sent that token learns nothing new.
+        """
+        others = (one for one in session.scalars(select(Account).order_by(Account.url)) if self._is_derived(one))
+        return session.get(Account, self._admin.url) or next(others, None)
+
+    def _is_derived(self, account: Account) -> bool:
+        return account.password == self._admin.auth.password_for(account.email)
 
     def _remember_supplied(self) -> set[int]:
         """The accounts that the operator has ever supplied."""
@@ -95,7 +107,7 @@ class Accounts:
     def _sign_in(self) -> LabelStudio:
         url = self._admin.url
         with self._store.lock("account"), self._store.session() as session:
-            account = session.get(Account, url)
+            account = self._account(session)
             if account is None:
                 account = self._named_anew(Account(url=url, email="", password=""))
                 session.add(account)
@@ -112,18 +124,19 @@ class Accounts:
         return account
 
     def _new_token(self, account: Account, may_move: bool = True) -> str:
+        url = self._admin.url
         try:
             try:
-                login = log_in(account.url, account.email, account.password)
+                login = log_in(url, account.email, account.password)
             except LabelStudioError as error:
                 if error.may_pass:
                     raise
                 sign_up(self._admin, account.email, account.password)
-                login = log_in(account.url, account.email, account.password)
+                login = log_in(url, account.email, account.password)
             with closing(login):
                 return token_of(login)
         except httpx.TransportError as error:
-            raise out_of_reach(account.url, error) from None
+            raise out_of_reach(url, error) from None
         except LabelStudioError as error:
             if error.may_pass:
                 raise

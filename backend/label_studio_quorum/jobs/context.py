@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from label_studio_quorum.config import Config
+from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.accounts import Accounts
 from label_studio_quorum.label_studio.client import LabelStudio
 from label_studio_quorum.store.database import Store
@@ -42,3 +43,21 @@ def open_context(config: Config) -> Context:
         broker = Broker(config.redis_url, store.installation)
     client = LabelStudio(config.label_studio_url, config.api_key)
     return Context(config, store, client, Accounts(store, client, config.account_api_key), broker)
+
+
+def require_place(context: Context, remedy: str = "stop it") -> Lock | None:
+    """A store has one server without Redis, or else any number of processes with it: no event passes between the two.
+
+    Returns the lone server's lock, which it must keep. `remedy` is for the second of two such servers.
+    """
+    store = context.store
+    if context.broker:
+        if store.has_only_server():
+            raise QuorumError(f"a server without QUORUM_REDIS_URL uses {store.place}; set it there too, and restart it")
+        return None
+    if (lock := store.only_server()) is None:
+        raise QuorumError(f"another process serves {store.place}; {remedy}")
+    if not store.is_sqlite and store.workers():
+        lock.release()
+        raise QuorumError(f"`quorum worker` is running on {store.place}; set the workers' QUORUM_REDIS_URL here too")
+    return lock

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from label_studio_quorum.errors import QuorumError
+from label_studio_quorum.store.database import is_foreseen, reason_of
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Latest:
                 work()
                 self.failed = False
             except Exception as error:
-                log.error("The %s job failed: %s", self._name, error, exc_info=not isinstance(error, QuorumError))
+                log.error("The %s job failed: %s", self._name, reason_of(error), exc_info=not is_foreseen(error))
                 self.failed = True
             time.sleep(max(SHORTEST_REST_SECONDS, REST_FOR_A_SECOND * (time.thread_time() - began)))
 

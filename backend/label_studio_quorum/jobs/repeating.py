@@ -5,10 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from sqlalchemy.exc import OperationalError
-
-from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.store.database import reason_of
+from label_studio_quorum.store.database import is_foreseen, reason_of
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +24,7 @@ def _repeat(name: str, step: Callable[[], object]) -> None:
             step()
         except Exception as error:
             if (reason := reason_of(error)) != fault:
-                is_outage = isinstance(error, QuorumError | OperationalError)
-                log.warning("%s failed, and is tried again: %s", name, reason, exc_info=not is_outage)
+                log.warning("%s failed, and is tried again: %s", name, reason, exc_info=not is_foreseen(error))
             fault = reason
             time.sleep(RETRY_SECONDS)
         else:

@@ -6,8 +6,8 @@ from sqlalchemy.exc import OperationalError
 
 from label_studio_quorum.config import Config
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.jobs.context import Context
-from label_studio_quorum.jobs.running.process import start_process
+from label_studio_quorum.jobs.context import Context, require_place
+from label_studio_quorum.jobs.running.process import as_process
 from label_studio_quorum.server.app import create_app
 from label_studio_quorum.server.dashboard.login import FILE_NAME, checked, generated_password
 from label_studio_quorum.server.dashboard.routes import HOME, add_dashboard
@@ -18,14 +18,17 @@ log = logging.getLogger(__name__)
 
 
 def serve(config: Config, host: str, port: int) -> None:
-    context = start_process(config)
-    only_server = context.store.only_server() if context.broker is None else None
-    if not (only_server or context.broker):
+    with as_process(config) as context:
         remedy = "QUORUM_REDIS_URL for both" if config.database_url else "QUORUM_DATA_DIR"
-        raise QuorumError(f"another `quorum serve` uses {context.store.place}; stop it or set {remedy}")
+        # A file's lock is released when nothing refers to it.
+        _place = require_place(context, f"stop it or set {remedy}")
+        _serve(context, host, port)
+
+
+def _serve(context: Context, host: str, port: int) -> None:
     password, kept_in = _password(context)
     service = Service(context)
-    app = create_app(service, config.basic_auth)
+    app = create_app(service, context.config.basic_auth)
     add_dashboard(app, service, context, password)
     app.register_error_handler(OperationalError, lambda _: ("Quorum cannot reach its database. Try again soon.", 503))
     try:

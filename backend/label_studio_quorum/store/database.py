@@ -12,7 +12,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, create_engine, event, insert, inspect, select
-from sqlalchemy.exc import DatabaseError, DBAPIError
+from sqlalchemy.exc import DatabaseError, DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 from label_studio_quorum.config import without_login
@@ -23,6 +23,7 @@ from label_studio_quorum.store.shared_tables import SecretRow
 from label_studio_quorum.store.tables import Installation, ProjectRow
 
 FILE_NAME = "quorum.sqlite3"
+MOVED_NAME = f"{FILE_NAME}.moved"
 LOCK_RETRY_SECONDS = 0.05
 _SAME_PLACE = "give the QUORUM_DATA_DIR or QUORUM_DATABASE_URL that `quorum serve` uses"
 
@@ -69,6 +70,12 @@ class Store:
             if not (create or (inspect(self.engine).has_table(Installation.__tablename__) if url else path.exists())):
                 raise NoStore(f"Quorum has no state in {self.place}; {_SAME_PLACE}")
             if not url and not path.exists():
+                if (folder / MOVED_NAME).exists():
+                    # A new store would find the projects and take them over, as after a loss.
+                    raise QuorumError(
+                        f"the state in {folder} was moved to PostgreSQL; set QUORUM_DATABASE_URL, or take "
+                        f"{MOVED_NAME} out of the folder to start afresh"
+                    )
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 # It holds a token and people's scores. SQLite gives its side files the same mode.
                 path.touch(mode=0o600)
@@ -94,6 +101,12 @@ class Store:
                 connection.execution_options(isolation_level="REPEATABLE READ", stream_results=True)
             yield connection
 
+    def checkpoint(self) -> None:
+        """Bring SQLite's main file up to date from its log, as far as that needs no waiting."""
+        if self.is_sqlite:
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
     @contextmanager
     def lock(self, name: str) -> Iterator[Lock]:
         """Waits for the lock."""
@@ -116,14 +129,21 @@ class Store:
         """Held by a server without Redis. A second would hear of votes on projects that only the first can sync."""
         return self.locks.take("server")
 
-    def join_workers(self) -> Lock | None:
-        """Held by every `quorum worker`, so that the count drops as soon as one dies."""
+    def has_only_server(self) -> bool:
         assert isinstance(self.locks, AdvisoryLocks)
-        return self.locks.take("workers", shared=True)
+        return self.locks.holders("server") > 0
 
-    def workers(self) -> int:
+    def join_workers(self, able: bool = False) -> Lock | None:
+        """Held by every `quorum worker`, so that the count drops as soon as one dies.
+
+        The `able` ones are those that Label Studio answers.
+        """
         assert isinstance(self.locks, AdvisoryLocks)
-        return self.locks.holders("workers")
+        return self.locks.take("able workers" if able else "workers", shared=True)
+
+    def workers(self, able: bool = False) -> int:
+        assert isinstance(self.locks, AdvisoryLocks)
+        return self.locks.holders("able workers" if able else "workers")
 
     def under(self, lock: Lock) -> Self:
         """The same store, but it commits nothing once `lock` is lost."""
@@ -218,3 +238,8 @@ class Store:
 def reason_of(error: Exception) -> str:
     """The driver's own first line, without the statement."""
     return " ".join(str(getattr(error, "orig", error)).partition("\n")[0].split())
+
+
+def is_foreseen(error: Exception) -> bool:
+    """Whether its reason says all, as with an outage, so that a log needs no traceback."""
+    return isinstance(error, QuorumError | OperationalError)

@@ -2,31 +2,42 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, func, make_url, select, text
 
 from label_studio_quorum.errors import QuorumError
-from label_studio_quorum.store.database import FILE_NAME, Store, existing_store
+from label_studio_quorum.store.database import FILE_NAME, MOVED_NAME, Store, existing_store
 from label_studio_quorum.store.tables import Base
 
 ROWS_AT_ONCE = 1000
 
+# Every server and worker keeps a connection open. Another user's, such as a monitor's, is no Quorum's.
+_OTHERS = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = session_user AND backend_type = 'client backend'
+        AND application_name <> current_setting('application_name')
+"""
+
 
 def move_store(folder: Path, url: str) -> Path:
     """All or nothing. Returns the SQLite file's new name."""
-    source, target = existing_store(folder), Store(folder, url)
+    named = make_url(url).update_query_dict({"application_name": "quorum-move"})
+    source, target = existing_store(folder), Store(folder, named.render_as_string(hide_password=False))
     if target.projects():
         raise QuorumError(f"{target.place} already has projects; move to an empty database")
     if (only_user := source.only_server()) is None:
         raise QuorumError(f"`quorum serve` is running on {folder}; stop it first")
     try:
-        with source.reading() as reader, target.engine.begin() as writer:
+        # A process that starts meanwhile waits for this lock, and then reads who it is from the moved store.
+        with target.lock("migration"), source.reading() as reader, target.engine.begin() as writer:
+            if writer.scalar(text(_OTHERS)):
+                raise QuorumError(f"another process is using {target.place}; stop every server and worker on it first")
             for table in Base.metadata.sorted_tables:
                 _copy(table, reader, writer)
         with source.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
         source.engine.dispose()
         # A server on the old file would be the same installation under other locks, and would fight the new one.
-        return (folder / FILE_NAME).rename(folder / f"{FILE_NAME}.moved")
+        return (folder / FILE_NAME).rename(folder / MOVED_NAME)
     finally:
         only_user.release()
 

@@ -24,7 +24,7 @@ class Installation(Base):
 
 
 class Account(Base):
-    """Quorum's own account. It is filed by address so that its secrets can never be sent to another server."""
+    """Quorum's own account. It is filed by address so that another server never learns its secrets from it."""
 
     __tablename__ = "accounts"
 

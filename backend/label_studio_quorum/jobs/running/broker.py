@@ -32,8 +32,16 @@ class Broker:
                 health_check_interval=TIMEOUT_SECONDS,
                 retry=Retry(NoBackoff(), 1),
             )
-        except ValueError:
-            raise QuorumError("QUORUM_REDIS_URL has an option that is not valid; correct its query") from None
+            # Most options are first read when a connection is made. This one is never opened.
+            pool = self._redis.connection_pool
+            valid = not pool.connection_class(**pool.connection_kwargs).encoder.decode_responses
+        except (ValueError, TypeError, RedisError):
+            valid = False
+        if not valid:
+            raise QuorumError(
+                "QUORUM_REDIS_URL has an option that is not valid; correct its query, and begin it with rediss:// "
+                "if it has ssl_ options"
+            )
 
     @contextmanager
     def connected(self) -> Iterator[Redis]:

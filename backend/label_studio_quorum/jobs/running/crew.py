@@ -2,8 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
-from math import ceil
+from collections.abc import Callable, Sequence
 
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.repeating import keep_doing
@@ -11,7 +10,6 @@ from label_studio_quorum.jobs.reporting.predictions import Asked, predictions_fr
 from label_studio_quorum.jobs.running.worker import Worker
 from label_studio_quorum.jobs.sync import Sync
 from label_studio_quorum.store.database import Enrolled
-from label_studio_quorum.store.locks import Lock
 from label_studio_quorum.store.published import Prediction
 
 log = logging.getLogger(__name__)
@@ -20,13 +18,16 @@ REVIEW_SECONDS = 1.0
 
 
 class Crew:
-    """A project stays with its process, since its mirror and model are in memory there."""
+    """A project stays with its process, since its mirror and model are in memory there.
 
-    def __init__(self, context: Context) -> None:
+    `share` says how many to have, given how many there are and how many it has.
+    """
+
+    def __init__(self, context: Context, share: Callable[[int, int], int] = lambda projects, held: projects) -> None:
         self._context = context
+        self._share = share
         self._workers: dict[int, Worker] = {}
         """By the project's key in the store. Replaced whole, so that any thread can read it."""
-        self._presence: Lock | None = None
         self._review_now = threading.Event()
 
     def start(self) -> None:
@@ -58,7 +59,7 @@ class Crew:
         store = self._context.store
         projects = store.enrolled()
         keys = {project.key for project in projects}
-        share = ceil(len(projects) / self._processes())
+        share = self._share(len(projects), len(self._workers.keys() & keys))
         # Over its share, it gives up the newest. Such a move costs one reading of the project from the store.
         self._let_go({*(self._workers.keys() - keys), *sorted(self._workers.keys() & keys)[share:]})
         for project in projects:
@@ -74,10 +75,3 @@ class Crew:
             log.info("Project %d is no longer synced here", self._workers[key].project.id)
             self._workers[key].stop()
         self._workers = {key: worker for key, worker in self._workers.items() if key not in keys}
-
-    def _processes(self) -> int:
-        if self._context.broker is None:
-            return 1
-        if self._presence is None or not self._presence.held:
-            self._presence = self._context.store.join_workers()
-        return max(1, self._context.store.workers())
