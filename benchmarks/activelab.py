@@ -71,12 +71,12 @@ def activelab(case, seed, budgets, rows):
     warnings.filterwarnings("ignore", module="cleanlab")
     shares = None
     while True:
-        voted, table = _table(bought.votes)
-        taught = multiannotator.get_majority_vote_label(table) if shares is None else _consensus(table, shares[voted])
+        voted, table = vote_table(bought.votes)
+        taught = multiannotator.get_majority_vote_label(table) if shares is None else consensus_of(table, shares[voted])
         shares = classify(rows, voted, taught, labels)
         if len(bought) in budgets:
             label = shares.argmax(axis=1)
-            label[voted] = _consensus(table, shares[voted])
+            label[voted] = consensus_of(table, shares[voted])
             yield len(bought), {"votes": len(bought), "label": label}
         if len(bought) == budgets[-1]:
             return
@@ -91,7 +91,7 @@ def activelab(case, seed, budgets, rows):
         bought.ask(ranking, min(to_next, max(batch, round(BATCH_GROWTH * len(bought)))))
 
 
-def _table(votes):
+def vote_table(votes):
     """The voted tasks, and for each a row with a column for every annotator who has voted."""
     (tasks, row), (annotators, column) = (np.unique(each, return_inverse=True) for each in votes.T[:2])
     table = np.full((len(tasks), len(annotators)), np.nan)
@@ -99,7 +99,7 @@ def _table(votes):
     return tasks, table
 
 
-def _consensus(table, shares):
+def consensus_of(table, shares):
     found = multiannotator.get_label_quality_multiannotator(
         table, shares, calibrate_probs=True, return_detailed_quality=False, return_annotator_stats=False, verbose=False
     )

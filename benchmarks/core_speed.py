@@ -140,18 +140,18 @@ def our_round(labels):
 
 def activelab_round(labels):
     """A round of activelab.py, on the features as they are: it is spared the kernel, and is not charged for a start."""
-    from activelab import _consensus, _table, classify
+    from activelab import classify, consensus_of, vote_table
     from cleanlab import multiannotator
 
     truth, snapshot = project(100_000, 20_000, 40_000, labels)
     votes, rows = snapshot.votes, snapshot.features.values.astype(np.float64)
     bought = np.column_stack([votes.task, votes.annotator, votes.label])
-    voted, answers = _table(bought)
+    voted, answers = vote_table(bought)
     before = classify(rows, voted, multiannotator.get_majority_vote_label(answers), labels)
 
     def one_round():
-        voted, answers = _table(bought)
-        taught = _consensus(answers, before[voted])
+        voted, answers = vote_table(bought)
+        taught = consensus_of(answers, before[voted])
         shares, rest = classify(rows, voted, taught, labels), np.setdiff1d(np.arange(len(rows)), voted)
         with redirect_stdout(io.StringIO()):
             np.argsort(np.concatenate(multiannotator.get_active_learning_scores(answers, shares[voted], shares[rest])))

@@ -22,7 +22,7 @@ from label_studio_quorum.store import locks
 from label_studio_quorum.store.database import MOVED_NAME, Store, existing_store
 from label_studio_quorum.store.locks import LockLost
 from label_studio_quorum.store.mirror import Mirror
-from label_studio_quorum.store.tables import Base, TaskRow
+from label_studio_quorum.store.tables import Base, DecisionRow, TaskRow
 from tests.core.projects import names, unanimous
 from tests.harness import wait_for
 from tests.server.stored import FIRST_ID, PASSWORD, dashboard_app, fill
@@ -64,6 +64,22 @@ def test_it_keeps_what_sqlite_does_and_a_read_sees_one_moment(tmp_path, url):
         assert connection.scalar(count) == 0
     with closing(Mirror(store, key)) as mirror:
         assert (mirror.task_with_id[2**40].data, mirror.project.report) == (ODD_TEXT, {"share": None})
+
+
+def test_clearing_a_project_leaves_its_neighbour_whole(tmp_path, url):
+    store = Store(tmp_path, url)
+    cleared, neighbour = (store.enrol(id, "then", 0).key for id in (1, 2))
+    for key in (cleared, neighbour):
+        with closing(Mirror(store, key)) as mirror:
+            mirror.log_decision(mirror.add_task(7, "then"), "label", 0, 1, 1)
+            mirror.save()
+            if key == cleared:
+                mirror.clear()
+                assert mirror.add_task(8, "later").number == 0
+                mirror.save()
+    with store.reading() as connection:
+        assert set(connection.execute(select(TaskRow.project, TaskRow.id))) == {(cleared, 8), (neighbour, 7)}
+        assert connection.scalars(select(DecisionRow.project)).all() == [neighbour]
 
 
 def test_after_a_restart_the_old_holder_writes_nothing(tmp_path, postgres, url):

@@ -4,8 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from label_studio_quorum.core.decide import decide
-from label_studio_quorum.core.learn import learn
+from label_studio_quorum.core.methods import decide, learn
 from label_studio_quorum.core.snapshot import NO_LABEL, Features, Purpose, Snapshot, Tasks, Votes
 from label_studio_quorum.core.state import State
 from label_studio_quorum.core.votes import some_of

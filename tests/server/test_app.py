@@ -150,3 +150,9 @@ def test_a_short_request_cannot_come_to_much(http, name):
 
 def test_a_namespace_is_not_copied_into_every_name():
     assert max(len(tag.tag) for tag in root_of(COSTLY["a long namespace"][0]).iter()) < 10
+
+
+@pytest.mark.parametrize("route", ["/setup", "/predict", "/webhook"])
+def test_a_body_that_is_nested_too_deeply_is_refused(http, route):
+    reply = http.post(route, data="[" * 5000 + "]" * 5000, content_type="application/json")
+    assert (reply.status_code, "nested less deeply" in reply.text) == (400, True)

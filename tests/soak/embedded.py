@@ -1,6 +1,8 @@
 """One `quorum serve` on SQLite, driven like a cluster. Nothing here starts a command, which would take a second."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from label_studio_quorum.label_studio.connecting import connect_backend
@@ -33,6 +35,18 @@ class Embedded(Cluster):
         connect_backend(Project(self._admin, project), self.url, settings, None)
         self.worker_of(project)
         return self.wait_until_caught_up(project)
+
+    def backup(self):
+        copy = sqlite3.connect(":memory:")
+        with closing(sqlite3.connect(self._data / "quorum.sqlite3")) as live:
+            live.backup(copy)
+        return copy
+
+    def restore(self, backup):
+        """Leaves the server stopped."""
+        self.kill()
+        with closing(sqlite3.connect(self._data / "quorum.sqlite3")) as live:
+            backup.backup(live)
 
     def start_without_its_store(self, project):
         """Returns the status, once it has found the project by itself and caught up."""

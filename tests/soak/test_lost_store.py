@@ -1,4 +1,4 @@
-"""Quorum's database is lost for good, and a new one carries on from what Label Studio holds."""
+"""Quorum's database is lost, and a new one or a backup carries on from what Label Studio holds."""
 
 from label_studio_quorum.demo import sounds
 from label_studio_quorum.demo.project import result_of
@@ -87,9 +87,16 @@ def test_machine_labels_keep_their_audit(quorum, audio_project, account, monkeyp
         return [{"completed_by": one.id, "result": result_of(label), "ground_truth": False} for one in people]
 
     rows = [{"data": data, "annotations": labelled(label)} for data, label in clips * 8]
-    project.admin.post(f"/api/projects/{project.id}/import", rows + [{"data": data} for data, _ in clips * 14])
+    # On SQLite an import loses its annotations if it meets a write, which a starting Quorum causes in older projects.
+    quorum.kill()
+    assert project.admin.post(f"/api/projects/{project.id}/import", rows)["annotation_count"] == 2 * len(rows)
+    quorum.start()
+    quorum.connect(project.id, auto_label=False, check_rate=0, experts=["expert@example.com"])
+    backup = quorum.backup()
+    project.admin.post(f"/api/projects/{project.id}/import", [{"data": data} for data, _ in clips * 14])
     truth = truth_of(project)
-    quorum.connect(project.id, auto_label_error=0.5, check_rate=0, experts=["expert@example.com"])
+    quorum.wait_until_caught_up(project.id)
+    quorum.connect(project.id, auto_label=True, auto_label_error=0.5)
     while (status := quorum.wait_until_caught_up(project.id))["open"]:
         tasks = (task for task in own_tasks(project).values() if task["predictions"] and not task["is_labeled"])
         for task in sorted(tasks, key=lambda task: max(task["predictions"], key=lambda one: one["id"])["score"])[:8]:
@@ -97,6 +104,11 @@ def test_machine_labels_keep_their_audit(quorum, audio_project, account, monkeyp
     finals = labels_of(project)
     machine = {id for id, labels in finals_of(project).items() if labels and source_of(labels[0]) == "machine"}
     assert len(machine) > 20
+
+    quorum.restore(backup)
+    quorum.start()
+    assert quorum.wait_until_caught_up(project.id)["sources"]["machine"] == len(machine)
+    assert labels_of(project) == finals
 
     quorum.kill()
     # With a task gone, the others would be numbered differently, and the audit would be of other draws.
@@ -111,6 +123,59 @@ def test_machine_labels_keep_their_audit(quorum, audio_project, account, monkeyp
     quorum.connect(project.id, auto_label=False)
     wait_for(lambda: open_ids(project) == machine, "the machine labels to be taken back")
     assert_one_final_label_each(project, [id for id, labels in finals.items() if not labels])
+
+
+def test_a_backup_does_not_undo_what_the_team_did_after_detaching(quorum, audio_project, account):
+    project = audio_project(4, maximum_annotations=2)
+    remote, truth = Project(project.admin, project.id), truth_of(project)
+    quorum.connect(project.id, features="none")
+    backup = quorum.backup()
+    quorum.run("detach", project.id)
+    remote.change({"maximum_annotations": 3, "sampling": "Uniform sampling"})
+    theirs, (finished, begun, *_) = remote.details().settings, sorted(truth)
+    for task, people in ((finished, 3), (begun, 2)):
+        for person in range(people):
+            vote(account(f"careful-{person + 1}"), task, project.clips.labels[person])
+
+    def assert_untouched():
+        assert (remote.details().settings, open_ids(project)) == (theirs, truth.keys() - {finished})
+        assert not any(finals_of(project).values())
+
+    quorum.restore(backup)
+    quorum.start()
+    wait_for(lambda: not quorum.store.enrolled(), "the project to be let go")
+    assert_untouched()
+
+    # Connected again, the team's settings and finished tasks are the later ones, with or without a server.
+    for is_started in (True, False):
+        quorum.connect(project.id, features="none", min_votes=4)
+        quorum.restore(backup)
+        if is_started:
+            quorum.start()
+            quorum.wait_until_caught_up(project.id)
+        quorum.run("detach", project.id)
+        assert_untouched()
+
+
+def test_a_dry_run_tells_of_a_project_that_another_store_left_and_hands_it_back(quorum, audio_project, account):
+    project = audio_project(4, maximum_annotations=3)
+    remote, (answered, *_) = Project(project.admin, project.id), sorted(truth := truth_of(project))
+    before = remote.details().settings
+    quorum.connect(project.id, features="none", dry_run=True)
+    backup = quorum.backup()
+    # The backup then numbers the tasks otherwise than the note will.
+    backup.execute("UPDATE tasks SET number = 9 - number").execute("UPDATE tasks SET number = number - 6")
+    backup.commit()
+    quorum.connect(project.id, dry_run=False)
+    quorum.connect(project.id, dry_run=True)
+
+    quorum.restore(backup)
+    vote(account("careful-1"), answered, truth[answered])
+    quorum.start()
+    [fault] = quorum.wait_until_caught_up(project.id)["faults"]
+    assert "tasks close after one answer" in fault
+    quorum.run("detach", project.id)
+    assert (remote.details().settings, open_ids(project)) == (before, truth.keys())
 
 
 def test_a_note_that_is_damaged_or_out_of_date_is_not_followed(audio_project):

@@ -37,7 +37,7 @@ def read_case(project: Project, rows: list[ProjectRow], only_if_connected: bool)
         details, models = project.details(), project.models()
     except LabelStudioError as error:
         raise no_project(project.id) if error.status in (403, 404) else error from None
-    backend = next((backend for backend in models.backends if backend.installation), None)
+    backend = next(iter(models.quorums), None)
     kept = (row for row in rows if row.stage != "detached")
     row = next((row for row in kept if (row.id, row.created_at) == (project.id, details.created_at)), None)
     return Case(project, details, models, backend, row) if backend or row or not only_if_connected else None

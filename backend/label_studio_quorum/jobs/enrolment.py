@@ -145,9 +145,8 @@ class Enrolment(threading.Thread):
             models = project.models()
             if not models.backends_of(store.installation):
                 # The URL may be this server's, under the name that it had before. /setup will then suggest it.
-                quorums = [backend for backend in models.backends if backend.installation]
                 if self._unseen.get(id, math.inf) <= time.monotonic():
-                    self._ask(project, quorums)
+                    self._ask(project, models.quorums)
                 return False
             before = store.enrolled()
             row = store.enrol(id, project.details().created_at, client.now())

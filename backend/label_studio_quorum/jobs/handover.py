@@ -9,11 +9,11 @@ from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.jobs.context import Context
 from label_studio_quorum.jobs.reading.late_changes import late_listing
 from label_studio_quorum.jobs.reading.reader import Reader
-from label_studio_quorum.jobs.recovery import has_passed_on, note_in_force, resume
+from label_studio_quorum.jobs.recovery import has_passed_on, lay_out, note_in_force, resume, was_handed_back
 from label_studio_quorum.jobs.writing.checks import remove_copy
 from label_studio_quorum.label_studio.final_labels import FinalLabels
 from label_studio_quorum.label_studio.notes import remove_note
-from label_studio_quorum.label_studio.project import Backend, Details, Project, project_ids
+from label_studio_quorum.label_studio.project import Details, Project, project_ids
 from label_studio_quorum.label_studio.tasks import IDS_A_REQUEST
 from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.store.mirror import Mirror
@@ -26,12 +26,12 @@ REWRITE_SECONDS = 1.0
 REWRITTEN_A_SECOND = 10_000
 
 
-def take_over(reader: Reader, details: Details, backend: Backend) -> None:
+def take_over(reader: Reader, details: Details, backend_title: str | None) -> None:
     """Save the team's settings and each task's state. Nothing may be written to the project before this."""
     mirror, note = reader.mirror, note_in_force(reader.project, details)
     before = dict(details.settings)
     # Adding a backend makes its title the version of a project that had none.
-    if before["model_version"] in (None, backend.title) or role_of(before["model_version"]):
+    if before["model_version"] in (None, backend_title) or role_of(before["model_version"]):
         before["model_version"] = ""
     for task in mirror.task_with_id.values():
         # What a dry run decided was never written.
@@ -57,18 +57,28 @@ def detach_project(context: Context, row: ProjectRow, progress: Progress) -> Non
         )
     context.store.begin_detaching(row.key)
     with context.store.writer_lock(id) as lock:
-        hand_back(context.under(lock), row.key, progress)
+        hand_back(context.under(lock), row.key, row.stage == "detaching", progress)
 
 
-def hand_back(context: Context, key: int, progress: Progress = lambda done, total: None) -> None:
-    """Remove the backend, and restore the project. Needs the writer's lock."""
+def hand_back(context: Context, key: int, begun: bool, progress: Progress = lambda done, total: None) -> None:
+    """Remove the backend, and restore the project. An earlier attempt may have `begun`. Needs the writer's lock."""
     with closing(Mirror(context.store, key)) as mirror:
         row = mirror.project
+        project = Project(context.client, row.id)
+        reader, details = Reader(project, mirror, context.accounts), project.details()
+        if not begun and was_handed_back(project):
+            row.settings_before = {}
+        elif (
+            row.label_config
+            and not has_passed_on(project, context.store.installation)
+            and lay_out(reader, details, None)
+        ):
+            reader.changes()
+            take_over(reader, details, None)
         row.stage = "detaching"
         mirror.save()
-        project = Project(context.client, row.id)
         project.remove_backends(project.models().backends_of(context.store.installation), row.secret)
-        restore(context, Reader(project, mirror, context.accounts), progress)
+        restore(context, reader, progress)
         row.stage = "detached"
         mirror.save()
 

@@ -1,11 +1,11 @@
-"""The note from which Quorum carries on after losing its store: what a project's tasks and annotations do not tell."""
+"""The note from which Quorum carries on with a new or an older store: what tasks and annotations do not tell."""
 
 import base64
 import logging
 import zlib
 from datetime import datetime
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, FiniteFloat, NonNegativeInt, model_validator
 
@@ -17,6 +17,7 @@ from label_studio_quorum.jobs.reading.reader import Reader
 from label_studio_quorum.label_studio.client import LabelStudioError
 from label_studio_quorum.label_studio.notes import read_note, write_note
 from label_studio_quorum.label_studio.project import QUEUE_SETTINGS, Backend, Details, Project
+from label_studio_quorum.label_studio.versions import role_of
 from label_studio_quorum.store.mirror import Mirror
 from label_studio_quorum.store.tables import TaskRow
 
@@ -76,9 +77,19 @@ def note_on(project: Project) -> Note | None:
 
 def note_in_force(project: Project, details: Details) -> Note | None:
     """A team that has taken its project back by hand has settings and finished tasks that are newer than the note."""
+    return note_on(project) if _is_as_quorum_left_it(details) else None
+
+
+def was_handed_back(project: Project) -> bool:
+    """Whether nothing of Quorum's is left in it, though a restored backup may still have it running."""
+    models = project.models()
+    traces = models.quorums or any(map(role_of, models.versions))
+    return not (traces or _is_as_quorum_left_it(project.details()) or read_note(project))
+
+
+def _is_as_quorum_left_it(details: Details) -> bool:
     settings = details.settings
-    is_left = settings["maximum_annotations"] <= 1 and settings["sampling"] == QUEUE_SETTINGS["sampling"]
-    return note_on(project) if is_left else None
+    return bool(settings["maximum_annotations"] <= 1 and settings["sampling"] == QUEUE_SETTINGS["sampling"])
 
 
 def has_passed_on(project: Project, installation: str) -> bool:
@@ -87,24 +98,47 @@ def has_passed_on(project: Project, installation: str) -> bool:
     return bool(note and note.installation != installation and project.models().backends_of(note.installation))
 
 
-def lay_out(reader: Reader, details: Details, backend: Backend) -> None:
-    """Before a project is first read: number its tasks as they were, since an audit's draws depend on that."""
-    if reader.mirror.tasks or (note := note_in_force(reader.project, details)) is None:
-        return
+def lay_out(reader: Reader, details: Details, url: str | None) -> bool:
+    """If the note knows more than the store, which is new or a backup, have the project read and taken over afresh.
+
+    Its tasks are first numbered as they were, since an audit's draws depend on that. `url` is this backend's.
+    """
+    mirror, note = reader.mirror, note_in_force(reader.project, details)
+    if note is None or not _is_ahead(note, mirror):
+        return False
     # At another address the earlier installation may be alive, and the two would revoke each other's token.
-    if note.account and note.url == backend.url:
+    if note.account and note.url == url:
         reader.accounts.inherit(note.account)
     created = {stamp.id: stamp.created_at for stamp in reader.project.tasks.stamps(None)}
-    mirror, numbers, drawn = reader.mirror, note.numbers(created), set(note.drawn)
-    for number, id in enumerate(accumulate(note.id_steps)):
-        if numbers.get(id) == number:
-            mirror.add_task(id, created[id]).audited = number in drawn
-        else:
-            mirror.add_task(id, "")
+    ids, numbers = list(accumulate(note.id_steps)), note.numbers(created)
+    if any(task.id != id for task, id in zip(mirror.tasks, ids, strict=False)):
+        mirror.clear()
+    for number in range(len(mirror.tasks), len(ids)):
+        mirror.forget(id := ids[number])
+        mirror.add_task(id, created[id] if (exists := numbers.get(id) == number) else "")
+        if not exists:
             mirror.forget(id)
+    drawn = set(note.drawn)
+    for task in mirror.tasks:
+        task.audited = task.number in drawn
     for name, state in note.audits.items():
         mirror.add_question(name, None)
-        mirror.questions[name].state = state.model_dump_json()
+        mirror.questions[name].state = _state(mirror, name).model_copy(update=_audit_in(state)).model_dump_json()
+    row = mirror.project
+    row.stage, row.settings_before, row.read_at = "watching", {}, None
+    return True
+
+
+def _is_ahead(note: Note, mirror: Mirror) -> bool:
+    """A decision is stored before it is noted, so a store that has missed nothing is never behind."""
+
+    def progress(state: State) -> tuple[int, int]:
+        return state.next_batch + state.batches_failed, sum(batch.drawn for batch in state.batches)
+
+    row = mirror.project
+    if not row.settings_before or note.started != row.started:
+        return not row.settings_before or note.started > row.started
+    return any(progress(state) > progress(_state(mirror, name)) for name, state in note.audits.items())
 
 
 def resume(mirror: Mirror, note: Note) -> None:
@@ -118,7 +152,7 @@ def resume(mirror: Mirror, note: Note) -> None:
         for key, value in row.settings_before.items()
     }
     numbers = note.numbers({id: task.created_at for id, task in mirror.task_with_id.items()})
-    states = (State.model_validate_json(question.state) for question in mirror.questions.values())
+    states = (_state(mirror, name) for name in mirror.questions)
     proposed = {
         task for state in states for batch in state.batches for task in batch.proposals(batch.names)[0].tolist()
     }
@@ -149,7 +183,7 @@ class NoteKeeper:
         self._audits = None
 
     def keep(self, decision: Decision, backend: Backend) -> None:
-        audits = {outcome.question.name: _audit_in(outcome.moment.state) for outcome in decision.outcomes}
+        audits = {outcome.question.name: State(**_audit_in(outcome.moment.state)) for outcome in decision.outcomes}
         if audits == self._audits:
             return
         try:
@@ -184,8 +218,12 @@ class NoteKeeper:
         return tasks[: max([with_past, *(_reach(batch) for state in audits.values() for batch in state.batches)])]
 
 
-def _audit_in(state: State) -> State:
-    return State(batches=state.batches, batches_failed=state.batches_failed, next_batch_at=state.next_batch_at)
+def _state(mirror: Mirror, question: str) -> State:
+    return State.model_validate_json(mirror.questions[question].state) if question in mirror.questions else State()
+
+
+def _audit_in(state: State) -> dict[str, Any]:
+    return {"batches": state.batches, "batches_failed": state.batches_failed, "next_batch_at": state.next_batch_at}
 
 
 def _reach(batch: Batch) -> int:

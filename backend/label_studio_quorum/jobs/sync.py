@@ -14,7 +14,7 @@ from label_studio_quorum.jobs.deciding.decision import Decision
 from label_studio_quorum.jobs.handover import restore, take_over
 from label_studio_quorum.jobs.reading.late_changes import LateChanges
 from label_studio_quorum.jobs.reading.reader import Reader
-from label_studio_quorum.jobs.recovery import NoteKeeper, lay_out
+from label_studio_quorum.jobs.recovery import NoteKeeper, lay_out, note_in_force
 from label_studio_quorum.jobs.reporting.analysis import Analyst
 from label_studio_quorum.jobs.reporting.report import feature_fault, figures
 from label_studio_quorum.jobs.writing.checks import Checks
@@ -38,6 +38,10 @@ POLLS_A_LOOK_AT_SETTINGS = 2
 # Looking only where news is expected can miss a vote elsewhere, which must not wait for a long poll.
 LONGEST_PARTIAL_SECONDS = 5.0
 CANNOT_PREFILL = "Forms start blank despite show_predictions, because Label Studio refuses these answers as predictions"
+DRY_RUN_TOO_LATE = (
+    "dry_run was turned on after Quorum took the queue over, so tasks close after one answer until it is turned off; "
+    "`quorum detach` restores the team's own settings"
+)
 
 
 class NotServed(QuorumError):
@@ -143,7 +147,7 @@ class Sync:
             raise NotServed("Label Studio no longer has this project") from None
         self._polled_at = time.monotonic()
         # The oldest keeps the project, so that two installations never fight over it.
-        backends = [backend for backend in models.backends if backend.installation]
+        backends = models.quorums
         if backends and backends[0].installation != self._context.store.installation:
             raise NotServed(
                 f"Another Quorum serves this project, as the model {backends[0].title!r}; this one stands back"
@@ -166,8 +170,8 @@ class Sync:
         row, (backend, models) = self.mirror.project, self._backend()
         details = self._read_details()
         row.title = details.title
-        if not self.mirror.questions:
-            lay_out(self._reader, details, backend)
+        if self._decider is None:
+            lay_out(self._reader, details, backend.url)
         decider = self._adopt(backend, details.label_config)
         self._pruner.observe(models.versions)
         self._order.observe(details.settings["model_version"], models.versions)
@@ -179,8 +183,10 @@ class Sync:
                 self._reader.scan()
         if row.stage == "watching" and not decider.settings.dry_run:
             self._context.accounts.own()
-            take_over(self._reader, details, backend)
+            take_over(self._reader, details, backend.title)
             self._keeper.doubt()
+        idle = decider.settings.dry_run and (row.stage == "running" or note_in_force(self._project, details))
+        self._faults["dry run"] = DRY_RUN_TOO_LATE if idle else None
         if survey or backend != self._listed:
             self._survey(backend, decider.settings)
         self._listed = backend
@@ -253,13 +259,7 @@ class Sync:
 
     def _act(self, decision: Decision, details: Details) -> bool:
         """Tells whether anything was written, in which case the next run reads it back."""
-        self._faults["dry run"] = None
         if decision.settings.dry_run:
-            if self.mirror.project.stage == "running":
-                self._faults["dry run"] = (
-                    "dry_run was turned on after Quorum took the queue over, so tasks close after one answer until it "
-                    "is turned off; `quorum detach` restores the team's own settings"
-                )
             self._details = details
             return False
         if self._listed:

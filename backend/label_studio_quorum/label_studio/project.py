@@ -46,6 +46,11 @@ class Models:
     versions: dict[str, int]
     """How many predictions each has."""
 
+    @property
+    def quorums(self) -> list[Backend]:
+        """Of any installation, oldest first."""
+        return [backend for backend in self.backends if backend.installation]
+
     def backends_of(self, installation: str) -> list[Backend]:
         """Oldest first. There are several if one server was added under several addresses."""
         return [backend for backend in self.backends if backend.installation == installation]

@@ -96,6 +96,10 @@ def create_app(service: Service, basic_auth: tuple[str, str] | None = None) -> F
     def refuse(error: QuorumError) -> Response:
         return _refusal(400, str(error))
 
+    @app.errorhandler(RecursionError)
+    def refuse_depth(_: RecursionError) -> Response:
+        return _refusal(400, "the body must be a JSON object that is nested less deeply")
+
     @app.errorhandler(HTTPException)
     def fail(error: HTTPException) -> Response:
         if isinstance(error, RequestEntityTooLarge):
@@ -133,11 +137,7 @@ def _size() -> int:
 
 
 def _body() -> dict[str, Any]:
-    try:
-        body = request.get_json()
-    except RecursionError:
-        body = None
-    if not isinstance(body, dict):
+    if not isinstance(body := request.get_json(), dict):
         raise BadRequest("the body must be a JSON object")
     return body
 

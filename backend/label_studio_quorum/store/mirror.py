@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import delete, insert, select
 from sqlalchemy.orm.attributes import set_committed_value
 
 from label_studio_quorum.features.vectors import holds_packed, packed
@@ -28,8 +28,12 @@ class Mirror:
     """A saved task's `data` has its long vectors `packed`. The store has them whole."""
 
     def __init__(self, store: Store, key: int) -> None:
-        self._session = session = store.session()
-        self.project = session.get_one(ProjectRow, key)
+        self._session = store.session()
+        self.project = self._session.get_one(ProjectRow, key)
+        self._load()
+
+    def _load(self) -> None:
+        session, key = self._session, self.project.key
         tasks = select(TaskRow).filter_by(project=key).order_by(TaskRow.number)
         self.tasks = list(map(self._pack, session.scalars(tasks.execution_options(yield_per=TASKS_AT_ONCE))))
         """Indexed by number, deleted ones included."""
@@ -63,6 +67,16 @@ class Mirror:
         """Those of `unchecked` whose votes changed. They are written first."""
         self._decisions: list[dict[str, Any]] = []
         self._unpacked: list[TaskRow] = []
+
+    def clear(self) -> None:
+        """Delete all that is stored about the project, but for its own row."""
+        for table in Base.metadata.sorted_tables:
+            if "project" in table.columns:
+                self._session.execute(delete(table).filter_by(project=self.project.key))
+        for row in [row for row in self._session if row is not self.project]:
+            self._session.expunge(row)
+        self.project.read_at = None
+        self._load()
 
     def listed(self) -> list[TaskRow | CheckRow]:
         """All that Label Studio lists as the project's tasks: the team's own, and the copies."""

@@ -11,11 +11,6 @@ from label_studio_quorum.settings import Settings
 from tests.core.projects import clusters, project, with_votes, written
 
 
-def plan_for(snapshot, **keys):
-    settings = Settings(**keys)
-    return decide(snapshot, learn(snapshot, settings), State(), settings, 0.0)[0]
-
-
 def slope(tasks, points, noise=0.1, seed=0):
     """True points of a scale, and features of which four rise with them."""
     rng = np.random.default_rng(seed)

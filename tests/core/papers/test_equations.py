@@ -11,8 +11,7 @@ from label_studio_quorum.core.papers.svm import Sigmoid
 from label_studio_quorum.core.papers.trustability import trust_report, trustability
 from label_studio_quorum.core.snapshot import NO_LABEL, Purpose, Source
 from label_studio_quorum.settings import Settings
-from tests.core.papers.stepping import plan_for
-from tests.core.projects import project, with_votes
+from tests.core.projects import plan_for, project, with_votes
 
 LAST_IS_A_DECOY = np.array([True, True, True, False])
 

@@ -14,8 +14,8 @@ from label_studio_quorum.core.state import State
 from label_studio_quorum.replay.crowd import Crowd
 from label_studio_quorum.replay.loop import replay
 from label_studio_quorum.settings import Settings
-from tests.core.papers.stepping import plan_for, slope
-from tests.core.projects import project, with_votes
+from tests.core.papers.stepping import slope
+from tests.core.projects import plan_for, project, with_votes
 
 POINTS = tuple(map(str, range(101)))
 

@@ -7,8 +7,8 @@ from label_studio_quorum.core.papers.progress import unpack
 from label_studio_quorum.core.papers.rounds import STRAGGLER_SECONDS
 from label_studio_quorum.core.papers.selection import certainty
 from label_studio_quorum.core.snapshot import Source
-from tests.core.papers.stepping import Live, plan_for
-from tests.core.projects import project, with_flag, with_votes
+from tests.core.papers.stepping import Live
+from tests.core.projects import plan_for, project, with_flag, with_votes
 
 SIZES = {"start_size": 30, "round_size": 10, "agreement_level": 1}
 STREAM = {"method": "ssal", "scenario": "stream", **SIZES}

@@ -114,8 +114,8 @@ class Worker(threading.Thread):
             return self._back_off()
         self._drop_sync()
         try:
-            if sync.mirror.project.stage != "detached":
-                hand_back(self._shared, self.project.key)
+            if (stage := sync.mirror.project.stage) != "detached":
+                hand_back(self._shared, self.project.key, begun=stage == "detaching")
         except LabelStudioError as error:
             self._shared.store.report_fault(self.project.key, f"Handing the project back is tried again: {error}")
             return self._back_off()
