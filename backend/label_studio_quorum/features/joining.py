@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from label_studio_quorum.core import arrays
 from label_studio_quorum.core.arrays import BoolArray, FeatureArray
 from label_studio_quorum.core.snapshot import Features
 from label_studio_quorum.features.readers import Block
@@ -75,7 +76,8 @@ def join(blocks: Sequence[Block], waiting: BoolArray | None = None) -> Features 
         return None
     values, at = np.empty((len(known), sum(part.taken for part in parts)), np.float32), 0
     for part, (features, mean) in zip(parts, stretches, strict=True):
-        values[:, at : at + part.taken] = part.stretch(features.values)
+        for some in arrays.parts(len(values), part.taken):
+            values[some, at : at + part.taken] = part.stretch(features.values[some])
         # The average is no evidence for any label.
         values[~features.known, at : at + part.taken] = part.stretch(mean)
         at += part.taken
