@@ -4,9 +4,14 @@ import json
 import time
 from pathlib import Path
 
+from sqlalchemy import select
+
 from label_studio_quorum.demo.backend import Backend
+from label_studio_quorum.demo.project import is_check
 from label_studio_quorum.demo.studio import VERSION
 from label_studio_quorum.demo.team import PATIENCE_SECONDS
+from label_studio_quorum.store.database import existing_store
+from label_studio_quorum.store.tables import CheckRow
 
 RELEASE = tuple(map(int, VERSION.split(".")[:2]))
 """Of the Label Studio under test, such as (1, 23)."""
@@ -41,6 +46,18 @@ class Quorum(Backend):
         since = time.time()
         wait_for(lambda: self.caught_up(project, since), "Quorum to catch up")
         return self.status(project)
+
+    def wait_until_checks_are_removed(self, project):
+        """But for any that is kept because its annotator asked for a task, which SQLite's retries may have held up."""
+        store = existing_store(Path(self.environment["QUORUM_DATA_DIR"]), self.environment.get("QUORUM_DATABASE_URL"))
+
+        def are_removed():
+            with store.session() as session:
+                held = set(session.scalars(select(CheckRow.id).where(CheckRow.held_since.is_not(None))))
+            return all(task["id"] in held and not task["annotations"] for task in project.tasks() if is_check(task))
+
+        wait_for(are_removed, "the checks to be removed")
+        store.engine.dispose()
 
     def finish(self, team, **options):
         """Let `team` work until nothing is left for it, and return the new answers."""

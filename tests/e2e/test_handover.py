@@ -121,6 +121,7 @@ def test_a_label_config_that_can_no_longer_be_served_puts_the_teams_rule_back(qu
     project = audio_project(3, maximum_annotations=2)
     config, before = settings_of(project)["label_config"], team_settings(project)
     quorum.connect(project.id, ["features=none"])
+    quorum.wait_until_caught_up(project.id)
     for_each_region = config.replace("<Choices", '<Choices perRegion="true"')
     project.admin.patch(f"/api/projects/{project.id}/", {"label_config": for_each_region})
     [fault] = wait_for(lambda: quorum.status(project.id)["faults"], "the fault")

@@ -5,7 +5,6 @@ import threading
 from collections import Counter, defaultdict
 from statistics import mean
 
-from label_studio_quorum.demo.project import is_check
 from tests.e2e.observing import (
     assert_blank_forms,
     assert_one_final_label_each,
@@ -42,7 +41,7 @@ def test_five_annotators_at_once(quorum, audio_project, simulated_team, tmp_path
     assert_served_in_order(project, team, range(5), stray_locks=3)
 
     quorum.finish(team)
-    wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")
+    quorum.wait_until_checks_are_removed(project)
     status = quorum.wait_until_caught_up(project.id)
     assert (status["open"], status["faults"], open_ids(project)) == (0, [], set())
     assert_blank_forms(team)
@@ -123,7 +122,7 @@ def test_the_loop_goes_on_after_the_backend_is_killed(quorum, audio_project, sim
     assert_served_in_order(project, team, range(2), stray_locks=3)
     quorum.finish(team)
 
-    wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")
+    quorum.wait_until_checks_are_removed(project)
     assert quorum.wait_until_caught_up(project.id)["votes"] == len(team.answers)
     assert open_ids(project) == set()
     assert_blank_forms(team)

@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 
 from label_studio_quorum.datasets.export import read_export
-from label_studio_quorum.demo.project import is_check, label_in
+from label_studio_quorum.demo.project import label_in
 from label_studio_quorum.label_studio.client import parsed
 from tests.e2e.observing import (
     assert_blank_forms,
@@ -28,7 +28,7 @@ def test_tdal_asks_in_rounds_until_the_agreement_level_is_reached(quorum, audio_
     assert (len(start), status["parked"], status["features"]["done"]) == (8, 4, 12)
 
     quorum.finish(team)
-    wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")
+    quorum.wait_until_checks_are_removed(project)
     status = quorum.wait_until_caught_up(project.id)
     assert (status["sources"]["guess"], status["faults"], open_ids(project)) == (0, [], set())
     assert_blank_forms(team)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from label_studio_quorum.demo.project import is_check, label_in, result_of
+from label_studio_quorum.demo.project import label_in, result_of
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudioError
 from tests.e2e.observing import (
@@ -136,7 +136,7 @@ def test_a_target_storage_gets_final_labels_and_keeps_no_check(
     for id, label in sorted(truth_of(project).items())[:3]:
         vote(account("expert"), id, label)
     quorum.finish(team)
-    wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")
+    quorum.wait_until_checks_are_removed(project)
 
     status = quorum.wait_until_caught_up(project.id)
     checks = status["votes_by_purpose"]["repeat"] + status["votes_by_purpose"]["control"]

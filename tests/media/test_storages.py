@@ -4,11 +4,10 @@ import base64
 
 import pytest
 
-from label_studio_quorum.demo.project import is_check
 from label_studio_quorum.demo.sounds import generate_clips
 from label_studio_quorum.features import UnreadableMedia
 from tests.e2e.observing import finals_of, truth_of, vote
-from tests.harness import Quorum, wait_for
+from tests.harness import Quorum
 from tests.media.tasks import NAMES, add_source, fetched, new_project, tasks_in
 
 
@@ -70,7 +69,7 @@ def test_from_a_source_bucket_to_a_target_bucket(label_studio, bucket, simulated
         for id in sorted(truth)[:3]:
             vote(account("expert"), id, truth[id])
         quorum.finish(simulated_team(project, ["careful"] * 2, pace=0.7))
-        wait_for(lambda: not any(map(is_check, project.tasks())), "the checks to be removed")
+        quorum.wait_until_checks_are_removed(project)
         status = quorum.wait_until_caught_up(project.id)
     assert status["votes_by_purpose"]["repeat"] + status["votes_by_purpose"]["control"] > 0
     assert (status["features"]["done"], status["faults"]) == (10, [])

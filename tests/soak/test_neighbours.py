@@ -12,6 +12,7 @@ import pytest
 from label_studio_quorum.demo.studio import DATABASE
 from label_studio_quorum.errors import QuorumError
 from label_studio_quorum.label_studio.client import LabelStudio, LabelStudioError
+from label_studio_quorum.label_studio.connecting import connect_backend
 from label_studio_quorum.label_studio.project import Project
 from tests.e2e.observing import assert_one_final_label_each, tasks_of, truth_of, vote
 from tests.harness import wait_for
@@ -105,6 +106,17 @@ def test_a_quorum_that_is_gone_can_be_replaced(quorum, label_studio, audio_proje
     quorum.kill()
     with Embedded(label_studio, tmp_path / "second") as second:
         assert second.connect(project.id)["faults"] == []
+
+
+def test_a_connection_that_label_studio_ran_twice_is_listed_once(quorum, label_studio, audio_project, gate):
+    project = audio_project(1)
+    gate.intercept = lambda request, forward: [forward() for _ in range(1 + (request.method == "POST"))][-1]
+    connect_backend(
+        Project(LabelStudio(gate.url, label_studio.token), project.id), quorum.url, {"features": "none"}, None
+    )
+    assert len(project.admin.get("/api/ml/", project=project.id)) == 1
+    quorum.worker_of(project.id)
+    assert quorum.wait_until_caught_up(project.id)["faults"] == []
 
 
 @pytest.mark.parametrize("as_date", [False, True])

@@ -45,6 +45,10 @@ def connect_backend(project: Project, url: str, values: dict[str, Any], basic_au
             saved = project.client.patch(f"/api/ml/{listed.id}", body)
         else:
             saved = project.client.post("/api/ml/", {**body, "title": "Quorum"})
+            # Label Studio runs a request again if its SQLite was locked, and keeps the row of the first try.
+            for twin in project.models().backends:
+                if twin.url == saved["url"] and twin.id != saved["id"]:
+                    project.client.delete(f"/api/ml/{twin.id}")
     except LabelStudioError as error:
         if error.status == 404:
             raise no_project(project.id) from None
