@@ -4,23 +4,31 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # The two processes fill the cores, so more threads in each would only spin.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+# The tests start Quorum hundreds of times, and each start would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-label-studio soak demo chromium servers
+.PHONY: test lint label-studio test-label-studio soak demo chromium servers
 
-test: .venv/dev-installed chromium servers
+# Two rounds, because two calls of apt cannot run at once.
+test:
+	$(MAKE) --jobs .venv/dev-installed servers
+	$(MAKE) --jobs label-studio lint chromium
+	$(PYTEST) $(ARGS)
+
+lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+label-studio: .venv/dev-installed
 	$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()'
-	$(PYTEST) $(ARGS)
 
 # Outside the default run: the end-to-end tests on older Label Studios, one after the other.
 VERSION = 1.13.1 1.20.0
 test-label-studio: .venv/dev-installed chromium
 	@failed=; for version in $(VERSION); do \
 		export QUORUM_LABEL_STUDIO_VERSION=$$version; echo "Label Studio $$version"; \
-		$(BIN)/python -c 'from label_studio_quorum.demo.studio import install; install()' && \
-		$(PYTEST) tests/e2e tests/examples $(ARGS) || failed="$$failed $$version"; \
+		$(MAKE) label-studio && $(PYTEST) tests/e2e tests/examples tests/jobs/test_large_projects.py $(ARGS) || failed="$$failed $$version"; \
 	done; [ -z "$$failed" ] || { echo "Failed on Label Studio$$failed" >&2; exit 1; }
 
 # Outside the default run: the long form of the soak test. ARGS may hold --seed N, --kills N and --embedded.

@@ -125,7 +125,7 @@ def _install_packages(home: Path) -> None:
     log.unlink(missing_ok=True)
     with Child("Making an environment", Path(sys.executable), ["venv", "--clear", str(home)], log) as venv:
         venv.finish()
-    packages = ["pip", "install", "--constraint", str(CONSTRAINTS), f"label-studio=={VERSION}"]
+    packages = ["pip", "install", "--no-compile", "--constraint", str(CONSTRAINTS), f"label-studio=={VERSION}"]
     with Child("Installing Label Studio", _python(home), packages, log) as pip:
         pip.finish()
     (home / "installed").touch()
