@@ -1,6 +1,6 @@
 """What Quorum costs a real Label Studio, and how soon it acts, beside a backend that does nothing.
 
-python -m benchmarks.live [--tasks 10000] [--seconds 120] [--parts votes routes idle commands labels]
+python -m benchmarks.live [--tasks 10000] [--seconds 300] [--parts votes routes idle commands labels]
 """
 
 import argparse
@@ -67,6 +67,8 @@ def votes(scene):
     ours, theirs = (np.percentile([vote.seconds for vote in found], [50, 95]) for found in given.values())
     for name, one, other in zip(("median", "95th percentile"), ours, theirs, strict=True):
         print(f"Submit and next task, {name}: {one:.3f} s against {other:.3f} s, {one / other:.2f} times")
+    slow = (f"{sum(vote.seconds > 1 for vote in found)} of {len(found)}" for found in given.values())
+    print("Submit and next task, over a second:", " against ".join(slow))
     waits = []
     # A check's copy is neither reopened nor given a label.
     for vote in (vote for vote in given[scene.project] if vote.task <= scene.last_task):
@@ -198,7 +200,7 @@ PARTS = {part.__name__: part for part in (idle, votes, routes, commands, labels)
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tasks", type=int, default=10_000)
-    parser.add_argument("--seconds", type=float, default=120, help="of work on each project")
+    parser.add_argument("--seconds", type=float, default=300, help="of work on each project")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--requests", type=Path, help="a file for the list of Quorum's requests")
     options, requests = parser.parse_args(), []
