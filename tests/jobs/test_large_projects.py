@@ -1,9 +1,11 @@
 """What keeps a large project quick and small, seen in the requests of syncs that run in this process."""
 
 import json
+import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from label_studio_quorum.config import Config
 from label_studio_quorum.demo.project import Project, is_check, label_config, result_of
 from label_studio_quorum.features.vectors import Packed
 from label_studio_quorum.jobs import handover
+from label_studio_quorum.jobs import sync as syncing
 from label_studio_quorum.jobs.context import Context, open_context
 from label_studio_quorum.jobs.reading import reader as reading
 from label_studio_quorum.jobs.reporting.predictions import predictions_from
@@ -201,3 +204,18 @@ def test_detaching_finds_what_the_stopped_server_never_saw(stopped, account, mon
     assert {one["id"]: one["completed_by"] for one in tasks[ids[0]]["annotations"]}[edited["id"]] == editor.id
     with stopped.sync() as sync:
         assert sync.mirror.task_with_id.keys() == tasks.keys()
+
+
+def test_a_survey_that_is_due_waits_for_a_vote_but_not_for_long(stopped, account, monkeypatch):
+    project, clock = stopped.project, SimpleNamespace(now=time.time())
+    with stopped.sync() as sync:
+        stopped.catch_up(sync)
+        monkeypatch.setattr(syncing, "POLLS_A_SURVEY", 0)
+        monkeypatch.setattr(syncing, "time", SimpleNamespace(time=lambda: clock.now, monotonic=time.monotonic))
+        for votes, (seconds, surveyed) in enumerate([(0, False), (syncing.LONGEST_PARTIAL_SECONDS, True)], start=1):
+            clock.now = sync._read_at + seconds
+            vote(account("careful-1"), stopped.ids[votes], LABELS[0])
+            stopped.replies.clear()
+            sync.run(False)
+            assert len(sync.decision.snapshot.votes) == votes
+            assert bool(stopped.sent("GET", f"/api/projects/{project.id}/")) == surveyed

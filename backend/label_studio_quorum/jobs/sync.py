@@ -88,10 +88,13 @@ class Sync:
         full_read_due = self._read_at + min(poll, LONGEST_PARTIAL_SECONDS)
         # If this run fails, nothing is known of the project, and the next one looks again.
         details, decider, self._details = self._details, self._decider, None
-        if project_changed or survey or details is None or decider is None or self._poll_finds_change(now):
+        changed = project_changed or details is None or (not survey and self._poll_finds_change(now))
+        # A survey takes a second in a large project, so a vote goes before it.
+        voted = not changed and began < full_read_due and self._news_where_expected()
+        if changed or details is None or decider is None or (survey and not voted):
             details, decider = self._look(survey)
             self._read_at = began
-        elif not (began < full_read_due and self._news_where_expected()):
+        elif not voted:
             self._reader.changes()
             self._read_at = began
         self._late.collect()
