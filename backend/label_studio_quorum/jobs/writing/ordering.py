@@ -17,11 +17,12 @@ from label_studio_quorum.store.mirror import Mirror
 CHECK_SCORE = 0.0
 LAST_SCORE = 1.0
 SMALLEST_HEAD = 50
+TASKS_AN_ANNOTATOR = 4
 # Rewriting the order slows every annotator's requests, so it takes at most this share of the time.
 BUSY_SHARE = 0.25
 # No vote is acted on meanwhile. In a large project that takes seconds, so there it is done rarely while people work.
 QUICK_SECONDS = 0.5
-SLOW_SHARE = 0.04
+SLOW_SHARE = 0.02
 
 
 def role_for(settings: Settings) -> Role:
@@ -131,13 +132,13 @@ class Order:
         Deleting a prediction locks Label Studio's SQLite for 6 ms, and a request that meets a lock waits a second.
         """
         snapshot, for_rest = decision.snapshot, int(SMALLEST_HEAD * self._took)
-        return min(
-            max(SMALLEST_HEAD, for_rest, int(2 * sqrt(len(snapshot.votes))) + 4 * len(snapshot.last_active)), QUEUE_HEAD
-        )
+        for_votes = int(2 * sqrt(len(snapshot.votes))) + TASKS_AN_ANNOTATOR * len(snapshot.last_active)
+        return min(max(SMALLEST_HEAD, for_rest, for_votes), QUEUE_HEAD)
 
     def _is_running_out(self, decision: Decision) -> bool:
-        enough = max(SMALLEST_HEAD, len(self._scores)) // 2
-        return len(self._standing(decision)) < min(len(decision.plan.queue), enough)
+        half = max(SMALLEST_HEAD, len(self._scores)) // 2
+        for_the_team = SMALLEST_HEAD // 2 + TASKS_AN_ANNOTATOR * len(decision.snapshot.last_active)
+        return len(self._standing(decision)) < min(len(decision.plan.queue), half, for_the_team)
 
     def _standing(self, decision: Decision) -> list[int]:
         """The scored tasks that are still in the queue, in the order that Label Studio serves them."""
